@@ -1,0 +1,1 @@
+"""One folder per library, and the devices they run on."""
