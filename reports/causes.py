@@ -1,0 +1,127 @@
+"""Groups failing rows by their likely cause, and says what each group's rows share."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from opmatrix.reports.folder import to_json
+from opmatrix.reports.labels import engine_family, gist, op_label
+from opmatrix.reports.table import settings_of
+
+FAILING = ["fail", "error", "xfail"]
+# For these the message is the library's, or a traceback's, and tells one fault from another.
+TOLD_BY_MESSAGE = {"crash", "run_error", "broken_claim", "harness"}
+TRAITS = ["mode", "dtype", "layout", "engine", "tensor", "packed", "rank", "case"]
+MOST_VALUES = 3
+MOST_SETTINGS = 3
+# Fewer cases than this share most of their settings by chance.
+FEWEST_CASES = 3
+EXAMPLE_COLUMNS = ["id", "engine", "message", "known", "repro", "yaml"]
+
+Columns = dict[str, list[Any]]
+
+
+@dataclass
+class Cause:
+    backend: str
+    outcome: str
+    op: str
+    reason: str
+    shared: list[str]
+    cases: int
+    positions: list[int]
+    example: int
+
+
+def failures(results: pd.DataFrame) -> pd.DataFrame:
+    """One row per likely cause, new failures first: its size, what its rows share, and its smallest example."""
+    causes = find_causes(results)
+    groups = pd.DataFrame(
+        [(c.backend, c.outcome, c.op, c.reason, "; ".join(c.shared), c.cases, len(c.positions)) for c in causes],
+        columns=["backend", "outcome", "op", "reason", "shared", "cases", "rows"],
+    )
+    examples = results.iloc[[cause.example for cause in causes]]
+    return groups.join(examples[EXAMPLE_COLUMNS].reset_index(drop=True))
+
+
+def find_causes(results: pd.DataFrame) -> list[Cause]:
+    failing = np.flatnonzero(results["outcome"].isin(FAILING)).tolist()
+    if not failing:
+        return []
+    names = ["id", "backend", "outcome", "op", "reason", "expect", "message", "known", "settings", *TRAITS]
+    columns = {name: results[name].tolist() for name in names}
+    columns["engine"] = [engine_family(engine) for engine in columns["engine"]]
+    sizes = results["elements"].astype(float).fillna(np.inf).tolist()
+
+    groups = defaultdict(list)
+    for position in failing:
+        groups[_key(columns, position)].append(position)
+    peers = defaultdict(list)
+    for position in np.flatnonzero(results["outcome"] != "skip").tolist():
+        peers[columns["backend"][position], columns["op"][position]].append(position)
+    tried = {
+        key: {name: {columns[name][position] for position in peers[key]} for name in TRAITS}
+        for key in {(backend, op) for backend, _, op, *_ in groups}
+    }
+
+    causes = []
+    for (backend, outcome, op, reason, _), positions in groups.items():
+        modes = {columns["mode"][position] for position in positions}
+        cases = len({columns["id"][position] for position in positions})
+        shared = list(_shared_traits(columns, positions, cases, tried[backend, op]))
+        if reason == "accepted":
+            shared.insert(0, columns["expect"][positions[0]])
+        elif cases >= FEWEST_CASES:
+            shared += _shared_settings(columns["settings"], positions, peers[backend, op])
+        label = op_label(op, modes.pop()) if len(modes) == 1 else op
+        example = min(positions, key=lambda position: (sizes[position], columns["id"][position]))
+        causes.append(Cause(backend, outcome, label, reason, shared, cases, positions, example))
+    return sorted(causes, key=lambda c: (FAILING.index(c.outcome), -c.cases, c.backend, c.op, c.reason, c.shared))
+
+
+def _key(columns: Columns, position: int) -> tuple[str, str, str, str, str]:
+    reason = columns["reason"][position]
+    if columns["known"][position]:
+        detail = columns["known"][position]
+    elif reason in TOLD_BY_MESSAGE:
+        detail = gist(columns["message"][position])
+    elif reason == "wrong_value":
+        detail = columns["mode"][position]
+    else:
+        detail = columns["expect"][position]
+    return columns["backend"][position], columns["outcome"][position], columns["op"][position], reason, detail
+
+
+def _shared_traits(columns: Columns, positions: list[int], cases: int, tried: dict[str, set[Any]]) -> Iterator[str]:
+    """Traits in which the group takes only a few of the values that the op was run with."""
+    # Three cases with three types share nothing.
+    most = min(MOST_VALUES, max(1, cases // 2))
+    for name in TRAITS:
+        values = {columns[name][position] for position in positions}
+        if any(pd.isna(value) or value == "" for value in values) or (name == "mode" and len(values) == 1):
+            continue  # A single mode is part of the op's label.
+        if len(values) <= most and values < tried[name] - {""}:
+            if name == "packed":
+                yield "packed" if True in values else "not packed"
+            else:
+                yield f"{name} {', '.join(sorted(map(str, values)))}"
+
+
+def _shared_settings(cells: list[Any], positions: list[int], peers: list[int]) -> list[str]:
+    """Settings that the whole group has, and most other rows of the op lack."""
+    shared = {key: value for key, value in settings_of(cells[positions[0]]).items() if key not in ("op", *TRAITS)}
+    for position in positions:
+        if not shared:
+            return []
+        settings = settings_of(cells[position])
+        shared = {key: value for key, value in shared.items() if key in settings and settings[key] == value}
+    members = set(positions)
+    others = [settings_of(cells[peer]) for peer in peers[:: len(peers) // 100 + 1] if peer not in members]
+    spread = {key: sum(other.get(key) == value for other in others) for key, value in shared.items()}
+    rare = sorted((key for key in shared if spread[key] < len(others) / 2), key=spread.__getitem__)
+    texts = [f"{key} {shared[key] if isinstance(shared[key], str) else to_json(shared[key])}" for key in rare]
+    return [text for text in texts if len(text) <= 48][:MOST_SETTINGS]

@@ -1,0 +1,83 @@
+"""What changed between two runs."""
+
+import numpy as np
+import pandas as pd
+
+from opmatrix.reports.folder import RunError
+from opmatrix.reports.table import ITEM, deciding_rows
+
+REGRESSIONS = {"broke": "passed before, fail now", "lost": "passed before, skipped now", "vanished": "no longer run"}
+CHANGES = REGRESSIONS | {
+    "failing": "fail now, did not pass before",
+    "excused": "known failures now",
+    "less_accurate": "still pass, with a much larger error",
+    "hidden": "failed before, skipped now",
+    "fixed": "failed before, pass now",
+    "gained": "skipped before, pass now",
+    "new": "new cases",
+}
+# An error has grown sharply when it is this many times the old one, and also this large a part of its bound.
+GROWTH = 4
+NOTICEABLE = 0.1
+COMPARED = ["engine", "outcome", "reason", "error_ratio", "message", "repro"]
+
+
+def diff(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
+    """One row per change, regressions first, with the old and the new verdict."""
+    old, new = old[ITEM + COMPARED], new[ITEM + COMPARED]
+    for name, results in (("old", old), ("new", new)):
+        if results.duplicated([*ITEM, "engine"]).any():
+            raise RunError(f"the {name} results have two rows for one id, backend and engine")
+
+    pairs = pd.concat([_by_engine(old, new), _by_case(old, new)], ignore_index=True)
+    pairs = pairs.drop_duplicates([*ITEM, "old_engine", "new_engine"])
+    texts = [name for name in pairs if not str(name).endswith("error_ratio")]
+    pairs[texts] = pairs[texts].fillna("")
+    pairs.insert(0, "change", pd.Categorical(_classify(pairs), categories=[*CHANGES, ""], ordered=True))
+    changes = pairs[pairs["change"] != ""].sort_values(["change", "backend", "id"], ignore_index=True)
+    changes = changes.astype({"change": str})
+    changes.insert(1, "regression", changes["change"].isin(REGRESSIONS))
+    changes = changes.rename(columns={"new_message": "message", "new_repro": "repro"})
+    return changes.drop(columns=["old_message", "old_repro"])
+
+
+def _by_engine(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
+    return _prefixed(old, "old").merge(
+        _prefixed(new, "new"), left_on=[*ITEM, "old_engine"], right_on=[*ITEM, "new_engine"]
+    )
+
+
+def _by_case(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
+    """Engines come and go between versions, so each case is also compared as a whole."""
+    still_passing = pd.MultiIndex.from_frame(new.loc[new["outcome"] == "pass", ITEM])
+    # An engine that always failed must not hide that a case has lost the engines that passed.
+    last_passes = old[(old["outcome"] == "pass") & ~pd.MultiIndex.from_frame(old[ITEM]).isin(still_passing)]
+    before = pd.concat([last_passes, deciding_rows(old)]).drop_duplicates(ITEM)
+    pairs = _prefixed(before, "old").merge(_prefixed(deciding_rows(new), "new"), on=ITEM, how="outer")
+
+    engines = pd.concat([old, new]).drop_duplicates([*ITEM, "engine"], keep=False)
+    return pairs.merge(engines[ITEM].drop_duplicates(), on=ITEM)
+
+
+def _prefixed(results: pd.DataFrame, side: str) -> pd.DataFrame:
+    return results.rename(columns={name: f"{side}_{name}" for name in COMPARED})
+
+
+def _classify(pairs: pd.DataFrame) -> np.ndarray:
+    old, new = pairs["old_outcome"], pairs["new_outcome"]
+    was_red, is_red = old.isin(["fail", "error"]), new.isin(["fail", "error"])
+    was_wrong = was_red | (old == "xfail")
+    grew = (pairs["new_error_ratio"] > GROWTH * pairs["old_error_ratio"]) & (pairs["new_error_ratio"] > NOTICEABLE)
+    tests = {
+        "vanished": new == "",
+        "new": old == "",
+        "broke": (old == "pass") & is_red,
+        "lost": (old == "pass") & (new == "skip"),
+        "failing": ~was_red & is_red,
+        "excused": (old != "xfail") & (new == "xfail"),
+        "less_accurate": (old == "pass") & (new == "pass") & grew,
+        "hidden": was_wrong & (new == "skip"),
+        "fixed": was_wrong & (new == "pass"),
+        "gained": (old == "skip") & (new == "pass"),
+    }
+    return np.select([test.to_numpy(bool) for test in tests.values()], list(tests), "")

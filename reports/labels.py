@@ -1,0 +1,86 @@
+"""The names under which every report sorts rows."""
+
+import re
+from collections.abc import Iterable
+
+KINDS = {"gpu": "real library on a GPU", "cpu": "real library on a CPU", "model": "a model, not the real library"}
+
+REASONS = {
+    "matched": "every output is right and memory is intact",
+    "built": "the case stopped at its 'until'",
+    "refused": "the library refused an unhappy case",
+    "wrong_value": "an output is outside its error bound",
+    "wrong_fact": "the library describes the graph wrongly",
+    "unwritten": "part of an output was never written",
+    "out_of_bounds": "memory outside the outputs was written",
+    "input_changed": "an input was overwritten",
+    "unstable": "a deterministic engine gave other bits the second time",
+    "crash": "the process or the device died",
+    "hang": "a library call did not return in time",
+    "run_error": "the library failed midway",
+    "accepted": "a graph that must be refused was accepted",
+    "silent_refusal": "the library refused without saying why",
+    "broken_claim": "a graph that the claims list as supported was refused",
+    "unsupported": "the library refused a valid graph",
+    "inexpressible": "the library's API cannot state the graph",
+    "no_control": "the library also refuses the unbroken case",
+    "allowed": "the library's claims allow this rule to be broken",
+    "unchecked": "the case asks for facts that the backend does not report",
+    "too_large": "there is not enough memory",
+    "harness": "a fault of opmatrix or the adapter, not of the library",
+}
+
+MAIN_DTYPES = ["fp32", "fp16", "bf16"]
+FIRST, LAST, OTHER, ALL = "nc*", "n*c", "other", "all"
+
+
+def op_label(op: str, mode: str) -> str:
+    """Gives each mode a row of its own: pointwise:relu_fwd, conv_fprop+add+relu_fwd."""
+    if not mode:
+        return op
+    nodes, modes = op.split("+"), mode.split("+")
+    if len(nodes) > 1 and nodes.count("pointwise") == len(modes):
+        return "+".join(modes.pop(0) if node == "pointwise" else node for node in nodes)
+    return f"{op}:{mode}"
+
+
+def op_order(label: str) -> tuple[bool, bool, str]:
+    """Single ops, then the many pointwise modes, then fusions."""
+    return "+" in label, label.startswith("pointwise"), label
+
+
+def dtype_order(dtype: str) -> tuple[int, bool, str]:
+    """The three types that every op has, then the other floats, then the rest."""
+    return (MAIN_DTYPES.index(dtype) if dtype in MAIN_DTYPES else len(MAIN_DTYPES)), not dtype.startswith("fp"), dtype
+
+
+def layout_group(layout: str) -> str:
+    if re.fullmatch(r"channels_first|nc[dhwl]*|bhsd", layout):
+        return FIRST
+    return LAST if re.fullmatch(r"channels_last|n[dhwl]+c", layout) else OTHER
+
+
+def layout_order(layout: str) -> tuple[int, str]:
+    groups = [FIRST, LAST, OTHER, ALL]
+    return groups.index(layout if layout in groups else layout_group(layout)), layout
+
+
+def layout_headings(layouts: Iterable[str]) -> dict[str, str]:
+    """Each layout's column: at most three to a type. A layout alone in its group keeps its name, if that is short."""
+    groups = {layout: layout_group(layout) for layout in layouts}
+    members = list(groups.values())
+    return {
+        layout: layout if members.count(group) == 1 and re.fullmatch(r"\w{1,5}", layout, re.ASCII) else group
+        for layout, group in groups.items()
+    }
+
+
+def engine_family(engine: str) -> str:
+    """eng47_k2=3_k5=1 is engine eng47 with two knobs set. A name without knobs is its own family."""
+    return engine.partition("_")[0] if "=" in engine else engine
+
+
+def gist(message: str) -> str:
+    """What messages of one kind have in common: the first line, less its numbers and lists of them."""
+    line = message.strip().partition("\n")[0][:300]
+    return re.sub(r"#(?:, ?#)+", "#", re.sub(r"\b(?:0x[0-9a-fA-F]+|\d+(?:\.\d+)?(?:e[-+]?\d+)?)", "#", line))

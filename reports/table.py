@@ -1,0 +1,107 @@
+"""Reads runs into the results table."""
+
+import json
+import warnings
+from collections.abc import Callable
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from opmatrix.reports.folder import (
+    NON_FINITE,
+    ROWS_FILE,
+    RunError,
+    read_rows,
+    read_run,
+    restore_non_finite,
+    to_json,
+)
+
+OUTCOMES = ["pass", "fail", "error", "xfail", "skip"]
+# Among the engines of one case, the first of these decides.
+WORST_FIRST = ["error", "fail", "xfail", "pass", "skip"]
+ITEM = ["id", "backend"]
+
+# Every column that a table is sure to have, with the value that stands for "does not apply".
+COLUMNS: dict[str, Any] = {
+    **dict.fromkeys(["id", "case", "variant", "op", "mode", "dtype", "layout"], ""),
+    "settings": {},
+    **dict.fromkeys(["expect", "backend", "engine", "arithmetic", "outcome", "reason", "stage", "code"], ""),
+    **dict.fromkeys(["message", "unchecked", "tensor"], ""),
+    **dict.fromkeys(["index", "got", "expected", "error_ratio", "seconds"]),
+    **dict.fromkeys(["repro", "file", "tier", "known", "yaml", "native_repro"], ""),
+    **dict.fromkeys(["line", "packed", "rank", "wrong", "elements"]),
+}
+CHUNK_ROWS = 2000
+
+
+def load(*folders: str | Path) -> pd.DataFrame:
+    """The rows of one or more runs: one per id, backend and engine. Warns of a run that did not finish."""
+    if not folders:
+        raise RunError("name at least one run's folder")
+    tables = []
+    for folder in map(Path, folders):
+        run, table = read_run(folder), read_table(folder)
+        if not run["finished"]:
+            warnings.warn(f"the run in {folder} did not finish", stacklevel=2)
+        table["settings"] = pd.Series(map(settings_of, table["settings"]), dtype=object)
+        for fact in ("version", "device", "kind"):
+            table[fact] = table["backend"].map({backend["name"]: backend[fact] for backend in run["backends"]})
+        tables.append(table.assign(run=str(folder)))
+    results = pd.concat(tables, ignore_index=True).infer_objects()
+    counts = dict.fromkeys(["line", "rank", "wrong", "elements"], "Int64")
+    return results.astype({"got": float, "expected": float, "seconds": float, **counts})
+
+
+def read_table(folder: Path) -> pd.DataFrame:
+    """The table in the form that takes least memory: settings stay JSON text, and equal strings are one object."""
+    columns: dict[str, list[Any]] = {name: [] for name in COLUMNS}
+    strings: dict[str, str] = {}
+    rows = read_rows(folder)
+    while chunk := list(islice(rows, CHUNK_ROWS)):
+        for name in sorted(set().union(*chunk) - columns.keys()):
+            columns[name] = [None] * len(columns["id"])
+        for name, column in columns.items():
+            default = COLUMNS.get(name)
+            values = [row.get(name, default) for row in chunk]
+            if name == "settings":
+                values = [to_json(value or {}) for value in values]
+            elif default == "" and set(map(type, values)) != {str}:
+                values = ["" if value is None else str(value) for value in values]
+            column += map(strings.setdefault, values, values) if default in ("", {}) else values
+
+    if unknown := set(columns["outcome"]) - set(OUTCOMES):
+        raise RunError(f"{folder / ROWS_FILE} has a row with the unknown outcome {unknown.pop()!r}")
+    table = pd.DataFrame({name: pd.Series(column, dtype=object) for name, column in columns.items()})
+    try:
+        return table.astype({"error_ratio": float})
+    except (TypeError, ValueError):
+        raise RunError(f"{folder / ROWS_FILE} has an error_ratio that is not a number") from None
+
+
+def settings_of(cell: str | dict[str, Any]) -> dict[str, Any]:
+    """The settings in a cell of either form of the table."""
+    if isinstance(cell, dict):
+        return cell
+    settings = json.loads(cell)
+    return restore_non_finite(settings) if any(word in cell for word in NON_FINITE) else settings
+
+
+def derive(function: Callable[..., Any], *columns: "pd.Series[Any]") -> "pd.Series[Any]":
+    """A new column; the function is called once for each distinct combination of values."""
+    keys = list(zip(*(column.tolist() for column in columns), strict=True))
+    values = {key: function(*key) for key in set(keys)}
+    return pd.Series([values[key] for key in keys], index=columns[0].index, dtype=object)
+
+
+def worst_first(results: pd.DataFrame) -> pd.DataFrame:
+    ranks = results["outcome"].map({outcome: rank for rank, outcome in enumerate(WORST_FIRST)})
+    return results.iloc[np.lexsort((-results["error_ratio"].fillna(0).to_numpy(), ranks.to_numpy()))]
+
+
+def deciding_rows(results: pd.DataFrame) -> pd.DataFrame:
+    """The worst row of each id and backend."""
+    return worst_first(results).drop_duplicates(ITEM)
