@@ -31,11 +31,10 @@ def diff(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
 
     pairs = pd.concat([_by_engine(old, new), _by_case(old, new)], ignore_index=True)
     pairs = pairs.drop_duplicates([*ITEM, "old_engine", "new_engine"])
-    texts = [name for name in pairs if not str(name).endswith("error_ratio")]
-    pairs[texts] = pairs[texts].fillna("")
-    pairs.insert(0, "change", pd.Categorical(_classify(pairs), categories=[*CHANGES, ""], ordered=True))
-    changes = pairs[pairs["change"] != ""].sort_values(["change", "backend", "id"], ignore_index=True)
-    changes = changes.astype({"change": str})
+    pairs = pairs.fillna({name: "" for name in pairs.columns if not name.endswith("error_ratio")})
+    pairs.insert(0, "change", _classify(pairs))
+    changes = pairs[pairs["change"] != ""].sort_values(["backend", "id"])
+    changes = changes.sort_values("change", key=lambda s: s.map(list(CHANGES).index), kind="stable", ignore_index=True)
     changes.insert(1, "regression", changes["change"].isin(REGRESSIONS))
     changes = changes.rename(columns={"new_message": "message", "new_repro": "repro"})
     return changes.drop(columns=["old_message", "old_repro"])

@@ -1,7 +1,8 @@
 """One run, read once, with what all its reports say about it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,13 @@ from opmatrix.reports.causes import Cause, find_causes
 from opmatrix.reports.folder import read_run
 from opmatrix.reports.labels import ALL, KINDS, MAIN_DTYPES, layout_headings, layout_order, op_label
 from opmatrix.reports.table import OUTCOMES, derive, read_table
+from opmatrix.reports.views import STATES, count_cells
 
 # Past this many columns, the rarer types get one each, for all their layouts.
 MOST_COLUMNS = 15
+
+# One op's line of the matrix: (dtype, layout) -> (state, count).
+Line = dict[tuple[str, str], tuple[str, int]]
 
 
 @dataclass
@@ -33,6 +38,15 @@ class Report:
     @property
     def is_green(self) -> bool:
         return self.verdict == "passed"
+
+    @cached_property
+    def grids(self) -> dict[str, dict[str, Line]]:
+        """The matrix, by backend and op."""
+        cells = count_cells(self.rows, [self.rows["backend"], self.op_labels, self.rows["dtype"], self.layout_headings])
+        grids: dict[str, dict[str, Line]] = defaultdict(lambda: defaultdict(dict))
+        for (backend, op, dtype, layout), cell in zip(cells.index.tolist(), cells.to_dict("records"), strict=True):
+            grids[backend][op][dtype, layout] = cell["state"], cell[STATES[cell["state"]].counts]
+        return grids
 
     @property
     def scope(self) -> str:

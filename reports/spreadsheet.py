@@ -14,7 +14,7 @@ FORMULA_STARTS = ("=", "+", "-", "@")
 def write_csv(rows: pd.DataFrame, file: TextIO) -> None:
     # Quoting all text keeps it in one cell even where the separator is a semicolon.
     writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerow(map(_as_text, rows.columns))
+    writer.writerow(_cells("", list(rows.columns)))
     writer.writerows(zip(*(_cells(str(name), column.tolist()) for name, column in rows.items()), strict=True))
 
 
@@ -28,10 +28,6 @@ def _cells(name: str, values: list[Any]) -> list[Any]:
         values = [to_json(value) if isinstance(value, list | dict) else value for value in values]
     if str not in types:
         return values
-    changed = {value: text for value in set(values) if isinstance(value, str) and (text := _as_text(value)) != value}
-    return [changed.get(value, value) for value in values] if changed else values
-
-
-def _as_text(text: str) -> str:
-    """A spreadsheet shows a cell as it is if it starts with an apostrophe."""
-    return f"'{text}" if text.lstrip().startswith(FORMULA_STARTS) else text
+    formulas = {value for value in set(values) if isinstance(value, str) and value.lstrip().startswith(FORMULA_STARTS)}
+    # A spreadsheet shows a cell as it is if it starts with an apostrophe.
+    return [f"'{value}" if value in formulas else value for value in values] if formulas else values

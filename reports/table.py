@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -59,19 +59,20 @@ def load(*folders: str | Path) -> pd.DataFrame:
 def read_table(folder: Path) -> pd.DataFrame:
     """The table in the form that takes least memory: settings stay JSON text, and equal strings are one object."""
     columns: dict[str, list[Any]] = {name: [] for name in COLUMNS}
-    strings: dict[str, str] = {}
+    strings: dict[Any, Any] = {}
     rows = read_rows(folder)
     while chunk := list(islice(rows, CHUNK_ROWS)):
         for name in sorted(set().union(*chunk) - columns.keys()):
             columns[name] = [None] * len(columns["id"])
-        for name, column in columns.items():
-            default = COLUMNS.get(name)
-            values = [row.get(name, default) for row in chunk]
+        blank = dict.fromkeys(columns) | COLUMNS
+        cells = zip(*[(blank | row).values() for row in chunk], strict=True)
+        values: Sequence[Any]
+        for (name, default), values in zip(blank.items(), cells, strict=True):
             if name == "settings":
                 values = [to_json(value or {}) for value in values]
             elif default == "" and set(map(type, values)) != {str}:
                 values = ["" if value is None else str(value) for value in values]
-            column += map(strings.setdefault, values, values) if default in ("", {}) else values
+            columns[name] += map(strings.setdefault, values, values) if default in ("", {}) else values
 
     if unknown := set(columns["outcome"]) - set(OUTCOMES):
         raise RunError(f"{folder / ROWS_FILE} has a row with the unknown outcome {unknown.pop()!r}")

@@ -6,8 +6,8 @@ from typing import Any
 
 from opmatrix.reports.causes import Cause
 from opmatrix.reports.labels import dtype_order, layout_order, op_order
-from opmatrix.reports.report import Report, plural
-from opmatrix.reports.views import STATES, count_cells
+from opmatrix.reports.report import Line, Report, plural
+from opmatrix.reports.views import STATES
 
 WIDTH = 100
 LABEL_WIDTH = 38
@@ -17,9 +17,6 @@ MOST_CAUSES = 8
 FOLD_MODES = 4
 STYLES = {"pass": "32", "partial": "36", "fail": "1;31", "error": "1;35", "xfail": "33", "unchecked": "2", "skip": "2"}
 VERDICT_STYLES = {"passed": "1;32", "failed": "1;31", "unfinished": "1;31"}
-
-# (dtype, layout) -> (state, count)
-Line = dict[tuple[str, str], tuple[str, int]]
 
 
 def summary(report: Report, color: bool) -> str:
@@ -72,12 +69,7 @@ def headline(cause: Cause) -> str:
 
 def matrices(report: Report, color: bool) -> list[list[str]]:
     """The lines of each backend's matrix."""
-    rows = report.rows
-    cells = count_cells(rows, [rows["backend"], report.op_labels, rows["dtype"], report.layout_headings])
-    grids: dict[str, dict[str, Line]] = defaultdict(lambda: defaultdict(dict))
-    for (backend, op, dtype, layout), cell in zip(cells.index.tolist(), cells.to_dict("records"), strict=True):
-        grids[backend][op][dtype, layout] = cell["state"], cell[STATES[cell["state"]].counts]
-    return [_draw(_fold_modes(grids[backend["name"]]), color) for backend in report.backends]
+    return [_draw(_fold_modes(report.grids.get(backend["name"], {})), color) for backend in report.backends]
 
 
 def legend(report: Report, color: bool) -> list[str]:

@@ -66,7 +66,9 @@ function openRows(title, rows) {
     h("header", h("div", h("h2", { id: "drawer-title" }, title), h("p.muted", counts.join(", "))), close),
     h("div.scroller", rowList(worstFirst(rows))),
   );
-  drawer.onclick = (event) => event.target === drawer && drawer.close();
+  drawer.onclick = (event) => {
+    if (event.target === drawer) drawer.close();
+  };
   drawer.showModal();
   if (rows.length === 1) drawer.querySelector("details").open = true;
 }
