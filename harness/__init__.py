@@ -1,1 +1,1 @@
-
+"""Reads cases, runs them through a backend and judges the results."""

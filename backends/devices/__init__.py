@@ -1,0 +1,1 @@
+"""Memory for plans to run on: the host's, or a GPU's through HIP or CUDA."""

@@ -1,0 +1,77 @@
+"""GPU memory through hip-python or cuda-bindings. The two mirror each other call for call, so one class serves."""
+
+from types import ModuleType
+from typing import Any
+
+from opmatrix.harness.backend import RunFailure, Unavailable
+from opmatrix.harness.dtypes import Array
+
+
+class GpuDevice:
+    """Everything runs on the null stream."""
+
+    def __init__(self, runtime: ModuleType, prefix: str, index: int) -> None:
+        self._runtime, self._prefix = runtime, prefix
+        try:
+            (count,) = self._call("GetDeviceCount")
+            if index >= count:
+                raise Unavailable(f"there is no {prefix.upper()} device {index}; found {count}")
+            self._call("SetDevice", index)
+            (self.properties,) = self._call("GetDeviceProperties", index)
+        except RunFailure as error:
+            raise Unavailable(f"no usable {prefix.upper()} device: {error}") from error
+        except RuntimeError as error:  # the bindings load the runtime at their first call
+            raise Unavailable(f"the {prefix.upper()} runtime is not installed: {error}") from error
+        self.name = _text(self.properties.name)
+        kinds = getattr(runtime, f"{prefix}MemcpyKind")
+        self._to_device = getattr(kinds, f"{prefix}MemcpyHostToDevice")
+        self._to_host = getattr(kinds, f"{prefix}MemcpyDeviceToHost")
+
+    def allocate(self, nbytes: int) -> int:
+        return int(self._call("Malloc", nbytes)[0])
+
+    def free(self, pointer: int) -> None:
+        self._call("Free", pointer)
+
+    def upload(self, pointer: int, data: Array) -> None:
+        self._call("Memcpy", pointer, data.ctypes.data, data.size, self._to_device)
+
+    def download(self, data: Array, pointer: int) -> None:
+        self._call("Memcpy", data.ctypes.data, pointer, data.size, self._to_host)
+
+    def fill(self, pointer: int, byte: int, nbytes: int) -> None:
+        self._call("Memset", pointer, byte, nbytes)
+
+    def synchronize(self) -> None:
+        self._call("DeviceSynchronize")
+
+    def _call(self, name: str, *arguments: Any) -> list[Any]:
+        status, *results = getattr(self._runtime, self._prefix + name)(*arguments)
+        if status.name in ("hipErrorOutOfMemory", "hipErrorMemoryAllocation", "cudaErrorMemoryAllocation"):
+            raise MemoryError(f"{self._prefix}{name}: {status.name}")
+        if status != 0:
+            raise RunFailure(f"{self._prefix}{name} gave {status.name}", status.name)
+        return results
+
+
+def hip_device(index: int) -> GpuDevice:
+    try:
+        from hip import hip
+    except ImportError as error:
+        raise Unavailable("hip-python is not installed; it has builds for Linux on x86-64") from error
+    device = GpuDevice(hip, "hip", index)
+    # The architecture comes first, so that claims can say `device: "gfx11*"`.
+    device.name = f"{_text(device.properties.gcnArchName).partition(':')[0]} {device.name}"
+    return device
+
+
+def cuda_device(index: int) -> GpuDevice:
+    try:
+        from cuda.bindings import runtime
+    except ImportError as error:
+        raise Unavailable("cuda-bindings is not installed; install opmatrix with its cudnn extra") from error
+    return GpuDevice(runtime, "cuda", index)
+
+
+def _text(name: bytes | str) -> str:
+    return (name.decode() if isinstance(name, bytes) else name).partition("\0")[0]

@@ -1,0 +1,48 @@
+"""Host memory as a device."""
+
+import ctypes
+import mmap
+import platform
+
+import numpy as np
+
+from opmatrix.harness.dtypes import Array
+
+
+def bytes_at(pointer: int, nbytes: int) -> Array:
+    """Host memory as a byte array, for `opmatrix.harness.memory`."""
+    return np.frombuffer(_any_length.from_address(pointer), np.uint8, nbytes)
+
+
+# One array type for every length: ctypes would otherwise make a new class for each.
+_any_length = ctypes.c_uint8 * 2**48
+
+
+class HostDevice:
+    def __init__(self) -> None:
+        self.name = f"{platform.machine()} CPU"
+        self._blocks: dict[int, Array] = {}
+
+    def allocate(self, nbytes: int) -> int:
+        # A mapping of its own, so that a kernel which runs far past it does not damage the heap.
+        try:
+            block = np.frombuffer(mmap.mmap(-1, nbytes, mmap.MAP_PRIVATE), np.uint8)
+        except OSError as error:
+            raise MemoryError(f"cannot map {nbytes:,} bytes") from error
+        self._blocks[block.ctypes.data] = block
+        return block.ctypes.data
+
+    def free(self, pointer: int) -> None:
+        del self._blocks[pointer]
+
+    def upload(self, pointer: int, data: Array) -> None:
+        bytes_at(pointer, data.size)[:] = data
+
+    def download(self, data: Array, pointer: int) -> None:
+        data[:] = bytes_at(pointer, data.size)
+
+    def fill(self, pointer: int, byte: int, nbytes: int) -> None:
+        ctypes.memset(pointer, byte, nbytes)
+
+    def synchronize(self) -> None:
+        """Host kernels have finished by the time they return."""

@@ -1,0 +1,25 @@
+"""Mistakes in what a user gave us. They are shown as a message, never as a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UserError(Exception):
+    """A mistake in a file or on the command line."""
+
+
+class SettingError(Exception):
+    """A mistake in one setting. The loader adds the line where `key` was written."""
+
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> str:
+    """Say that `name` is not known, with the nearest known name, or all of them when they are few."""
+    names = sorted(known)
+    text = f"unknown {kind} {str(name)[:80]!r}"
+    if close := difflib.get_close_matches(str(name)[:80].lower(), names, n=1):
+        return f"{text}; did you mean {close[0]!r}?"
+    return f"{text}; choose from {', '.join(names)}" if 0 < len(names) <= 30 else text

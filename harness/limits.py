@@ -1,0 +1,10 @@
+"""Limits on case, sets and claims files. Each is far above real use; docs/case-files.md lists them."""
+
+FILE_BYTES = 8 * 2**20
+NESTING = 32
+VALUES = 2_000_000  # in one file, with each alias counted as what it stands for
+CASES = 1_000_000  # from one file, before `exclude` and `combine` thin them
+NODES = 64
+RANK = 12
+LARGEST_INTEGER = 2**40
+TENSOR_ELEMENTS = 2**40  # gaps and offset included

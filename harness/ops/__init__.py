@@ -1,0 +1,15 @@
+"""Every op, found by looking through this folder."""
+
+import importlib
+import pkgutil
+
+from opmatrix.harness.ops.base import Op
+
+
+def _find() -> dict[str, Op]:
+    modules = (importlib.import_module(f"{__name__}.{module.name}") for module in pkgutil.iter_modules(__path__))
+    classes = (member for module in modules for member in vars(module).values() if isinstance(member, type))
+    return {op.name: op() for op in classes if issubclass(op, Op) and "name" in vars(op)}
+
+
+OPS = _find()

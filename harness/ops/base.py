@@ -1,0 +1,102 @@
+"""The parts that every op has."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+from opmatrix.harness.draw import Draw
+from opmatrix.harness.estimate import Arithmetic, Estimate
+from opmatrix.harness.graph import Node, Shape
+
+Attrs = dict[str, Any]
+Shapes = Mapping[str, Shape]
+Estimates = Mapping[str, Estimate]
+
+
+@dataclass(frozen=True)
+class Port:
+    name: str
+    doc: str
+    optional: bool = False
+    dtype: str | None = None  # its type unless set; None follows the case's `dtype`
+    scalar: float | None = None  # makes it a scalar port, with this default value
+
+
+@dataclass(frozen=True)
+class Attribute:
+    name: str
+    kind: Literal["int", "float", "bool", "enum", "per_axis", "ints"]
+    doc: str
+    default: Any = None
+    choices: tuple[str, ...] = ()
+    required: bool = False
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    doc: str
+    holds: Callable[[Node], bool]
+
+
+def rule(name: str) -> Callable[[Callable[[Node], bool]], Rule]:
+    """Make a validity rule of a predicate. It may assume that the rules before it hold."""
+    return lambda holds: Rule(name, " ".join((holds.__doc__ or "").split()), holds)
+
+
+class CannotInfer(Exception):
+    """The given shapes do not decide the others."""
+
+
+class Op(ABC):
+    """Subclass this in a module of this folder; nothing else lists the ops."""
+
+    name: ClassVar[str]
+    inputs: ClassVar[tuple[Port, ...]]
+    outputs: ClassVar[tuple[Port, ...]]
+    attributes: ClassVar[tuple[Attribute, ...]] = ()
+    rules: ClassVar[tuple[Rule, ...]]
+    # The forward problem's names for a backward op's ports, so that one set of shapes serves every direction.
+    aliases: ClassVar[Mapping[str, str]] = {}
+    # Facts of the problem that a case may `check`.
+    facts: ClassVar[Mapping[str, Callable[[Node], Any]]] = {}
+
+    def implied_ports(self, attrs: Attrs) -> Collection[str]:
+        """Optional ports that these attributes call for."""
+        return ()
+
+    def complete(self, attrs: Attrs, shapes: Shapes, ports: Collection[str]) -> None:
+        """Fill in defaults that depend on the ports present or on the given shapes, which may be invalid."""
+        return
+
+    @abstractmethod
+    def infer(self, shapes: Shapes, attrs: Attrs) -> Shapes:
+        """A shape for every port that `shapes` lacks.
+
+        A missing or malformed shape may simply raise a lookup, arithmetic or value error.
+        """
+
+    def draw(self, node: Node, data: Draw) -> None:
+        """Make the input data."""
+        for port in node.inputs:
+            data.centred(port)
+
+    @abstractmethod
+    def reference(self, node: Node, given: Estimates, arithmetic: Arithmetic) -> Estimates:
+        """The float64 answer and its bound for each output port, before rounding to the output's type."""
+
+    def batched_ports(self, node: Node) -> Collection[str]:
+        """If samples along axis 0 are independent, the ports that have that axis. Large cases run in slices of it."""
+        return ()
+
+
+def same_shape(node: Node, *ports: str) -> bool:
+    return len({node[port].shape for port in ports if port in node}) <= 1
+
+
+def first_given(shapes: Shapes, *ports: str) -> Shape:
+    for port in ports:
+        if port in shapes:
+            return shapes[port]
+    raise CannotInfer(f"give the shape of {ports[0]}")

@@ -1,0 +1,178 @@
+"""Batch normalisation: statistics for each channel, over the batch and all of space."""
+
+from collections.abc import Collection
+
+from opmatrix.harness.draw import Draw
+from opmatrix.harness.estimate import Arithmetic, Axes, Estimate
+from opmatrix.harness.graph import Node
+from opmatrix.harness.ops._normalization import (
+    EPSILON,
+    affine,
+    centre,
+    collapsed,
+    draw_groups,
+    draw_saved_statistics,
+    input_gradient,
+    inverse_root,
+    moments,
+    other_axes,
+    saved_or_recomputed,
+    shaped_as_x,
+    statistic,
+    statistics_in_pairs,
+)
+from opmatrix.harness.ops.base import Attrs, Estimates, Op, Port, Shapes, first_given, rule
+
+FULL_SIZE = ("x", "y", "dy", "dx")
+RUNNING = ("prev_running_mean", "prev_running_variance", "momentum", "next_running_mean", "next_running_variance")
+
+X, Y = Port("x", "[N, C, ...]"), Port("y", "shaped as x")
+SCALE, BIAS = statistic("scale", "[1, C, 1, ...]"), statistic("bias", "[1, C, 1, ...]")
+
+
+@rule("batchnorm.rank")
+def has_channels(node: Node) -> bool:
+    """x has rank 2 or more."""
+    return len(node["x"].shape) >= 2
+
+
+@rule("batchnorm.channels")
+def one_per_channel(node: Node) -> bool:
+    """Every parameter and statistic is [1, C, 1, ...], of rank 2 or more."""
+    shapes = (tensor.shape for port, tensor in node.ports.items() if port not in FULL_SIZE and tensor.value is None)
+    return all(shape == (1, node["x"].shape[1], *[1] * (len(shape) - 2)) for shape in shapes)
+
+
+@rule("batchnorm.count")
+def several_values(node: Node) -> bool:
+    """Each channel has more than one value."""
+    return _count(node) > 1
+
+
+@rule("batchnorm.running")
+def running_all_or_none(node: Node) -> bool:
+    """The four running statistics and momentum come all or none."""
+    return len({port in node for port in RUNNING}) == 1
+
+
+def _axes(node: Node) -> Axes:
+    return other_axes(len(node["x"].shape), (1,))
+
+
+def _count(node: Node) -> int:
+    return node["x"].size // node["x"].shape[1]
+
+
+def _broadcastable(node: Node, given: Estimates) -> dict[str, Estimate]:
+    shape = collapsed(node["x"].shape, _axes(node))
+    per_channel = (port for port in given if port not in FULL_SIZE and node[port].value is None)
+    return {**given, **{port: given[port].reshape(*shape) for port in per_channel}}
+
+
+class BatchnormOp(Op):
+    rules = (has_channels, shaped_as_x, one_per_channel)
+
+    def infer(self, shapes: Shapes, attrs: Attrs) -> Shapes:
+        x = first_given(shapes, *FULL_SIZE)
+        channels = collapsed(x, other_axes(len(x), (1,)))
+        return {port.name: x if port.name in FULL_SIZE else channels for port in (*self.inputs, *self.outputs)}
+
+    def draw(self, node: Node, data: Draw) -> None:
+        draw_groups(data, _axes(node))
+        data.centred("dy", _count(node))
+        data.nonzero("scale")
+        # Inference gets statistics unlike the batch's, so that computing them instead of reading them shows.
+        if "mean" in node.inputs and "batchnorm_backward" in data.readers("mean"):
+            draw_saved_statistics(node, data, _axes(node))
+        for port in ("bias", "mean", "prev_running_mean"):
+            data.uniform(port, -1, 1)
+        for port in ("variance", "inv_variance", "prev_running_variance"):
+            data.uniform(port, 0.25, 2)
+
+
+class Batchnorm(BatchnormOp):
+    """Training: y = scale * (x - mean) / sqrt(variance + epsilon) + bias, with the batch's biased variance."""
+
+    name = "batchnorm"
+    inputs = (
+        X,
+        SCALE,
+        BIAS,
+        EPSILON,
+        statistic("prev_running_mean", "before this batch", True),
+        statistic("prev_running_variance", "before this batch", True),
+        Port("momentum", "the weight of this batch", True, scalar=0.1),
+    )
+    outputs = (
+        Y,
+        statistic("mean", "of the batch", True),
+        statistic("inv_variance", "1 / sqrt(variance + epsilon)", True),
+        statistic("next_running_mean", "(1 - momentum) * previous + momentum * mean", True),
+        statistic("next_running_variance", "likewise, with the unbiased variance", True),
+    )
+    rules = (*BatchnormOp.rules, several_values, statistics_in_pairs, running_all_or_none)
+
+    def reference(self, node: Node, given: Estimates, arithmetic: Arithmetic) -> Estimates:
+        given = _broadcastable(node, given)
+        batch = moments(given["x"], _axes(node))
+        inverse = inverse_root(batch.variance, given["epsilon"])
+        y = affine(centre(given["x"], batch.mean) * inverse, given["scale"], given["bias"])
+        results = {"y": y, "mean": batch.mean, "inv_variance": inverse}
+        if "momentum" in node:
+            unbiased = batch.variance * (_count(node) / (_count(node) - 1))
+            for name, new in (("mean", batch.mean), ("variance", unbiased)):
+                old, momentum = given[f"prev_running_{name}"], given["momentum"]
+                blended = (old + (new - old) * momentum).widened(4 * old.u * (old.size + new.size))
+                blended.also = tuple(old.value + (other - old.value) * momentum.value for other in new.also)
+                results[f"next_running_{name}"] = blended
+        return results
+
+
+class BatchnormInference(BatchnormOp):
+    """Inference: y = scale * (x - mean) * inv_variance + bias."""
+
+    name = "batchnorm_inference"
+    inputs = (X, statistic("mean", "[1, C, 1, ...]"), statistic("inv_variance", "1 / deviation"), SCALE, BIAS)
+    outputs = (Y,)
+
+    def reference(self, node: Node, given: Estimates, arithmetic: Arithmetic) -> Estimates:
+        given = _broadcastable(node, given)
+        if "variance" in given:
+            inverse = inverse_root(given["variance"], given["epsilon"])
+        else:
+            # Libraries that take a variance get this through a square, a reciprocal and a root.
+            inverse = given["inv_variance"].apply(lambda value: value)
+        return {"y": affine(centre(given["x"], given["mean"]) * inverse, given["scale"], given["bias"])}
+
+    def batched_ports(self, node: Node) -> Collection[str]:
+        return ("x", "y")
+
+
+class BatchnormInferenceFromVariance(BatchnormInference):
+    """Inference: y = scale * (x - mean) / sqrt(variance + epsilon) + bias."""
+
+    name = "batchnorm_inference_variance_ext"
+    inputs = (X, statistic("mean", "[1, C, 1, ...]"), statistic("variance", "[1, C, 1, ...]"), SCALE, BIAS, EPSILON)
+
+
+class BatchnormBackward(BatchnormOp):
+    """The gradients of training. Without saved statistics they are computed again, with epsilon 1e-5."""
+
+    name = "batchnorm_backward"
+    inputs = (
+        Port("dy", "shaped as x"),
+        X,
+        SCALE,
+        statistic("mean", "saved by training", True),
+        statistic("inv_variance", "saved by training", True),
+    )
+    outputs = (Port("dx", "shaped as x"), statistic("dscale", "[1, C, 1, ...]"), statistic("dbias", "[1, C, 1, ...]"))
+    rules = (*BatchnormOp.rules, several_values, statistics_in_pairs)
+    aliases = {"y": "dy"}
+
+    def reference(self, node: Node, given: Estimates, arithmetic: Arithmetic) -> Estimates:
+        given, axes = _broadcastable(node, given), _axes(node)
+        mean, inverse = saved_or_recomputed(given, axes)
+        dy, normalized = given["dy"], centre(given["x"], mean) * inverse
+        dx = input_gradient(dy, normalized, inverse, axes, centred=True) * given["scale"]
+        return {"dx": dx, "dscale": (dy * normalized).sum(axes), "dbias": dy.sum(axes)}

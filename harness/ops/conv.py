@@ -1,0 +1,204 @@
+"""Convolution in three directions."""
+
+import math
+from collections.abc import Collection
+
+from opmatrix.harness.draw import Draw
+from opmatrix.harness.dtypes import DTYPES
+from opmatrix.harness.estimate import Arithmetic
+from opmatrix.harness.graph import Node, Shape
+from opmatrix.harness.ops._conv_products import Geometry
+from opmatrix.harness.ops._windows import (
+    PER_AXIS,
+    WINDOW_ATTRIBUTES,
+    complete_padding,
+    input_space,
+    output_space,
+    slack,
+)
+from opmatrix.harness.ops.base import Attribute, Attrs, CannotInfer, Estimates, Op, Port, Shapes, rule
+
+
+def forward_shapes(node: Node) -> tuple[Shape, Shape, Shape]:
+    """x, w and y of the forward problem, whichever the direction."""
+    x, w, y = (node[port if port in node else f"d{port}"].shape for port in "xwy")
+    return x, w, y
+
+
+@rule("conv.rank")
+def equal_ranks(node: Node) -> bool:
+    """x, w and y have one rank, at least 3."""
+    x, w, y = forward_shapes(node)
+    return len(x) == len(w) == len(y) >= 3
+
+
+@rule("conv.axes")
+def one_entry_per_axis(node: Node) -> bool:
+    """Stride, dilation and the paddings have one entry for each spatial axis."""
+    return all(len(node.attrs[name]) == len(forward_shapes(node)[0]) - 2 for name in PER_AXIS)
+
+
+@rule("conv.stride")
+def positive_stride(node: Node) -> bool:
+    """Strides are at least 1."""
+    return min(node.attrs["stride"]) >= 1
+
+
+@rule("conv.dilation")
+def positive_dilation(node: Node) -> bool:
+    """Dilations are at least 1."""
+    return min(node.attrs["dilation"]) >= 1
+
+
+@rule("conv.padding")
+def no_negative_padding(node: Node) -> bool:
+    """Padding is not negative."""
+    return min(node.attrs["pre_padding"] + node.attrs["post_padding"]) >= 0
+
+
+@rule("conv.groups")
+def groups_divide(node: Node) -> bool:
+    """C is groups times w[1], and K is a multiple of groups."""
+    x, w, _ = forward_shapes(node)
+    groups = node.attrs["groups"]
+    return groups >= 1 and groups * w[1] == x[1] and w[0] % groups == 0
+
+
+@rule("conv.window")
+def filter_fits(node: Node) -> bool:
+    """The dilated filter fits the padded input."""
+    x, w, _ = forward_shapes(node)
+    return min(slack(x[2:], w[2:], node.attrs)) >= 0
+
+
+@rule("conv.output")
+def output_matches(node: Node) -> bool:
+    """y is [N, K, (in + pre + post - span) // stride + 1, ...], where span = dilation * (filter - 1) + 1."""
+    x, w, y = forward_shapes(node)
+    return y == (x[0], w[0], *output_space(x[2:], w[2:], node.attrs))
+
+
+def flops(node: Node) -> int:
+    _, w, y = forward_shapes(node)
+    return 2 * math.prod(y) * math.prod(w[1:])
+
+
+def is_depthwise(node: Node) -> bool:
+    x, w, _ = forward_shapes(node)
+    return node.attrs["groups"] == x[1] == w[0]
+
+
+def is_pointwise(node: Node) -> bool:
+    return all(taps == 1 for taps in forward_shapes(node)[1][2:])
+
+
+class Convolution(Op):
+    attributes = (
+        *WINDOW_ATTRIBUTES,
+        Attribute("groups", "int", "default C / w[1]"),
+        Attribute(
+            "conv_mode",
+            "enum",
+            "`convolution` flips the filter",
+            "cross_correlation",
+            ("cross_correlation", "convolution"),
+        ),
+    )
+    rules = (
+        equal_ranks,
+        one_entry_per_axis,
+        positive_stride,
+        positive_dilation,
+        no_negative_padding,
+        groups_divide,
+        filter_fits,
+        output_matches,
+    )
+    facts = {"flops": flops, "depthwise": is_depthwise, "pointwise": is_pointwise}
+
+    def _given(self, shapes: Shapes) -> list[Shape | None]:
+        return [shapes.get(self.aliases.get(port, port)) for port in "xwy"]
+
+    def complete(self, attrs: Attrs, shapes: Shapes, ports: Collection[str]) -> None:
+        complete_padding(attrs)
+        x, w, _ = self._given(shapes)
+        if attrs["groups"] is None:
+            attrs["groups"] = max(1, x[1] // w[1]) if x and w and len(x) > 1 < len(w) and w[1] > 0 else 1
+
+    def infer(self, shapes: Shapes, attrs: Attrs) -> Shapes:
+        x, w, y = self._given(shapes)
+        if x and w:
+            y = y or (x[0], w[0], *output_space(x[2:], w[2:], attrs))
+        elif w and y:
+            x = (y[0], w[1] * attrs["groups"], *input_space(y[2:], w[2:], attrs))
+        elif x and y:
+            w = (y[1], x[1] // attrs["groups"], *_only_filter(x[2:], y[2:], attrs))
+        else:
+            raise CannotInfer("give the shapes of x and w")
+        return {self.aliases.get(port, port): shape for port, shape in zip("xwy", (x, w, y), strict=True)}
+
+    def terms(self, node: Node) -> int:
+        """Products in the sum for one output element."""
+        return math.prod(forward_shapes(node)[1][1:])
+
+    def draw(self, node: Node, data: Draw) -> None:
+        first, second = node.inputs
+        data.centred(first, self.terms(node))
+        data.centred(second)
+
+    def reference(self, node: Node, given: Estimates, arithmetic: Arithmetic) -> Estimates:
+        (first, second), (output,) = node.inputs, node.outputs
+        product = getattr(Geometry(*forward_shapes(node), node.attrs), self.name.removeprefix("conv_"))
+        dtype = DTYPES[node[first].dtype]
+        return {output: arithmetic.contract(output, product, given[first], given[second], self.terms(node), dtype)}
+
+
+def _only_filter(space: Shape, output: Shape, attrs: Attrs) -> Shape:
+    sizes = []
+    for room, count, stride, dilation in zip(
+        slack(space, (1,) * len(space), attrs), output, attrs["stride"], attrs["dilation"], strict=True
+    ):
+        steps, left = divmod(room - stride * (count - 1), dilation)
+        if steps < 0 or left >= stride or (steps > 0 and left + dilation < stride):
+            raise CannotInfer("x and y do not decide the filter's size; give the shape of w")
+        sizes.append(steps + 1)
+    return tuple(sizes)
+
+
+class ConvFprop(Convolution):
+    """Convolution over 1 or more spatial axes."""
+
+    name = "conv_fprop"
+    inputs = (Port("x", "[N, C, ...]"), Port("w", "[K, C / groups, ...]"))
+    outputs = (Port("y", "[N, K, ...]"),)
+
+    def batched_ports(self, node: Node) -> Collection[str]:
+        return ("x", "y")
+
+
+class ConvDgrad(Convolution):
+    """The gradient of a convolution with respect to its input."""
+
+    name = "conv_dgrad"
+    inputs = (Port("dy", "[N, K, ...]"), Port("w", "[K, C / groups, ...]"))
+    outputs = (Port("dx", "[N, C, ...]"),)
+    aliases = {"x": "dx", "y": "dy"}
+
+    def terms(self, node: Node) -> int:
+        w = node["w"].shape
+        return w[0] // node.attrs["groups"] * math.prod(w[2:])
+
+    def batched_ports(self, node: Node) -> Collection[str]:
+        return ("dx", "dy")
+
+
+class ConvWgrad(Convolution):
+    """The gradient of a convolution with respect to its filter."""
+
+    name = "conv_wgrad"
+    inputs = (Port("dy", "[N, K, ...]"), Port("x", "[N, C, ...]"))
+    outputs = (Port("dw", "[K, C / groups, ...]"),)
+    aliases = {"w": "dw", "y": "dy"}
+
+    def terms(self, node: Node) -> int:
+        return node["dy"].size // node["dy"].shape[1]

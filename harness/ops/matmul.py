@@ -1,0 +1,77 @@
+"""Batched matrix products."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from opmatrix.harness.draw import Draw
+from opmatrix.harness.dtypes import DTYPES, Array
+from opmatrix.harness.estimate import Arithmetic
+from opmatrix.harness.graph import Node, Shape
+from opmatrix.harness.ops.base import Attrs, CannotInfer, Estimates, Op, Port, Shapes, rule
+
+
+def _product_shape(a: Shape, b: Shape) -> Shape:
+    return (*(max(pair) for pair in zip(a[:-2], b[:-2], strict=True)), a[-2], b[-1])
+
+
+@rule("matmul.rank")
+def equal_ranks(node: Node) -> bool:
+    """a and b have one rank, at least 2."""
+    return len(node["a"].shape) == len(node["b"].shape) >= 2
+
+
+@rule("matmul.inner")
+def inner_sizes_agree(node: Node) -> bool:
+    """a has as many columns as b has rows."""
+    return node["a"].shape[-1] == node["b"].shape[-2]
+
+
+@rule("matmul.batch")
+def batches_divide(node: Node) -> bool:
+    """On each batch axis, one size divides the other."""
+    return all(max(pair) % min(pair) == 0 for pair in zip(node["a"].shape[:-2], node["b"].shape[:-2], strict=True))
+
+
+@rule("matmul.output")
+def output_matches(node: Node) -> bool:
+    """c is [..., M, N], with the larger size on each batch axis."""
+    return node["c"].shape == _product_shape(node["a"].shape, node["b"].shape)
+
+
+class Matmul(Op):
+    """c = a @ b. On a batch axis, each matrix of the smaller side serves a run of consecutive ones of the larger."""
+
+    name = "matmul"
+    inputs = (Port("a", "[..., M, K]"), Port("b", "[..., K, N]"))
+    outputs = (Port("c", "[..., M, N]"),)
+    rules = (equal_ranks, inner_sizes_agree, batches_divide, output_matches)
+    facts = {"flops": lambda node: 2 * node["c"].size * node["a"].shape[-1]}
+
+    def infer(self, shapes: Shapes, attrs: Attrs) -> Shapes:
+        if "a" not in shapes or "b" not in shapes:
+            raise CannotInfer("give the shapes of a and b")
+        return {"c": _product_shape(shapes["a"], shapes["b"])}
+
+    def draw(self, node: Node, data: Draw) -> None:
+        data.centred("a", node["a"].shape[-1])
+        data.centred("b")
+
+    def reference(self, node: Node, given: Estimates, arithmetic: Arithmetic) -> Estimates:
+        def repeated(operand: Array) -> Array:
+            for axis, size in enumerate(node["c"].shape[:-2]):
+                if 1 < operand.shape[axis] < size:
+                    operand = np.repeat(operand, size // operand.shape[axis], axis)
+            return operand
+
+        def product(a: Array, b: Array) -> Array:
+            return repeated(a) @ repeated(b)
+
+        terms, dtype = node["a"].shape[-1], DTYPES[node["a"].dtype]
+        return {"c": arithmetic.contract("c", product, given["a"], given["b"], terms, dtype)}
+
+    def batched_ports(self, node: Node) -> Collection[str]:
+        if len(node["c"].shape) == 2:
+            return ("a", "c")
+        sizes = {port: tensor.shape[0] for port, tensor in node.ports.items()}
+        return [port for port in sizes if sizes[port] > 1] if set(sizes.values()) <= {1, sizes["c"]} else ()

@@ -1,0 +1,121 @@
+"""Element-by-element ops, with broadcasting."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from opmatrix.harness.draw import Draw
+from opmatrix.harness.dtypes import DTYPES, Array
+from opmatrix.harness.estimate import Arithmetic, Estimate, Texture
+from opmatrix.harness.graph import Node, Shape
+from opmatrix.harness.ops._pointwise_modes import MODES, parameter
+from opmatrix.harness.ops.base import Attribute, Attrs, CannotInfer, Estimates, Op, Port, Shapes, rule
+
+INPUTS = ("in_0", "in_1", "in_2")
+
+
+def _broadcast(shapes: Collection[Shape]) -> Shape | None:
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError:
+        return None
+
+
+@rule("pointwise.arity")
+def inputs_match_the_mode(node: Node) -> bool:
+    """There are as many inputs as the mode takes."""
+    return tuple(node.inputs) == INPUTS[: MODES[node.attrs["mode"]].arity]
+
+
+@rule("pointwise.broadcast")
+def inputs_broadcast(node: Node) -> bool:
+    """Each input broadcasts to the output, as in NumPy."""
+    return _broadcast([tensor.shape for tensor in node.ports.values()]) == node["out_0"].shape
+
+
+@rule("pointwise.axis")
+def axis_exists(node: Node) -> bool:
+    """gen_index names an axis of the output, from 0."""
+    return node.attrs["mode"] != "gen_index" or node.attrs["axis"] in range(len(node["out_0"].shape))
+
+
+class Pointwise(Op):
+    """One function of 1 to 3 inputs for each element. A `_bwd` mode gives in_0 * f'(in_1)."""
+
+    name = "pointwise"
+    inputs = (
+        Port("in_0", "the input; dy of a gradient; the mask of `binary_select`"),
+        Port("in_1", "present if the mode takes it; the forward input x of a gradient", True),
+        Port("in_2", "present for `binary_select`, which gives in_1 where in_0 is not 0, else in_2", True),
+    )
+    outputs = (Port("out_0", "the inputs' broadcast shape"),)
+    attributes = (
+        Attribute("mode", "enum", "the function", None, tuple(MODES), True),
+        Attribute("relu_lower_clip", "float", "at or below it, relu gives clip + slope * (x - clip); default 0"),
+        Attribute("relu_upper_clip", "float", "the most that relu gives; default none"),
+        Attribute("relu_lower_clip_slope", "float", "default 0"),
+        Attribute("swish_beta", "float", "swish is x * sigmoid(beta * x); default 1"),
+        Attribute("elu_alpha", "float", "below 0, elu is alpha * (exp(x) - 1); default 1"),
+        Attribute("softplus_beta", "float", "softplus is log(1 + exp(beta * x)) / beta; default 1"),
+        Attribute("axis", "int", "the axis that `gen_index` counts along"),
+    )
+    rules = (inputs_match_the_mode, inputs_broadcast, axis_exists)
+
+    def implied_ports(self, attrs: Attrs) -> Collection[str]:
+        return INPUTS[: MODES[attrs["mode"]].arity] if attrs["mode"] else ()
+
+    def infer(self, shapes: Shapes, attrs: Attrs) -> Shapes:
+        shape = _broadcast(shapes.values())
+        if not shape:
+            raise CannotInfer("give the shape of in_0")
+        return dict.fromkeys((*INPUTS, "out_0"), shape)
+
+    def draw(self, node: Node, data: Draw) -> None:
+        mode = node.attrs["mode"]
+        if mode in ("log", "sqrt", "rsqrt"):
+            data.custom("in_0", lambda rng, shape: np.exp(rng.uniform(-4, 4, shape)))
+        elif mode in ("reciprocal", "div"):
+            data.nonzero("in_1" if mode == "div" else "in_0", 0.75, 8)
+        elif mode.startswith("logical") or mode == "binary_select":
+            for port in INPUTS[: 1 if mode == "binary_select" else 2]:
+                data.custom(port, lambda rng, shape: rng.uniform(-4, 4, shape) * rng.integers(2, size=shape))
+        elif mode.endswith("_bwd"):
+            data.centred("in_0")
+        for port in node.inputs:
+            data.spread(port)
+
+    def reference(self, node: Node, given: Estimates, arithmetic: Arithmetic) -> Estimates:
+        mode, attrs, u = MODES[node.attrs["mode"]], node.attrs, arithmetic.compute.roundoff
+        inputs = [np.broadcast_to(estimate.value, node["out_0"].shape) for estimate in given.values()]
+
+        def formula(*arrays: Array) -> Array:
+            return np.asarray(mode.formula(attrs, *arrays), np.float64)
+
+        value = formula(*inputs)
+        error: Array | float = 0.0 if mode.cost is None else u * mode.cost(attrs, value, *inputs)
+        for place, estimate in enumerate(given.values()):
+            error = error + estimate.carried_through(
+                lambda moved, place=place: formula(*inputs[:place], moved, *inputs[place + 1 :]),  # type: ignore[misc]
+                value,
+            )
+        if "saved_output" in arithmetic.declared and attrs["mode"].endswith("_bwd") and attrs["mode"] != "relu_bwd":
+            reach = max(1.0, abs(parameter(attrs, "elu_alpha", 1)))
+            error = error + 4 * reach * DTYPES[node["in_1"].dtype].roundoff * np.abs(inputs[0])
+        others = mode.others(attrs, *inputs) if mode.others else []
+        also = tuple(other for other in others if not np.array_equal(other, value, equal_nan=True))
+        return {"out_0": Estimate(value, error, u, _texture(node, given), also=also)}
+
+    def batched_ports(self, node: Node) -> Collection[str]:
+        shape = node["out_0"].shape
+        if node.attrs["mode"] == "gen_index" and node.attrs["axis"] == 0:
+            return ()
+        return [port for port, own in node.ports.items() if len(own.shape) == len(shape) and own.shape[0] == shape[0]]
+
+
+def _texture(node: Node, given: Estimates) -> Texture:
+    first = given["in_0"]
+    keeps_signs = node.attrs["mode"].endswith("_bwd") and first.value.shape == node["out_0"].shape
+    if keeps_signs and first.texture == Texture.CENTRED and first.value is not given["in_1"].value:
+        return Texture.CENTRED
+    # Activations repeat values, such as 0 and the clips, and sums of repeated values drift.
+    return Texture.ANY

@@ -1,0 +1,196 @@
+"""Max and average pooling, and their gradients."""
+
+import math
+from collections.abc import Callable, Collection
+
+import numpy as np
+
+from opmatrix.harness.draw import Draw
+from opmatrix.harness.dtypes import DTYPES, Array
+from opmatrix.harness.estimate import FUNCTION, Arithmetic, Estimate, Texture, growth
+from opmatrix.harness.graph import Node, Shape
+from opmatrix.harness.ops._maxima import Maxima, tie_free
+from opmatrix.harness.ops._sliding import Windows
+from opmatrix.harness.ops._windows import (
+    PER_AXIS,
+    WINDOW_ATTRIBUTES,
+    complete_padding,
+    input_space,
+    output_space,
+    padded,
+    slack,
+)
+from opmatrix.harness.ops.base import Attribute, Attrs, Estimates, Op, Port, Shapes, first_given, rule, same_shape
+
+
+def _pooled(node: Node) -> Shape:
+    return node["y" if "y" in node else "dy"].shape
+
+
+@rule("pooling.rank")
+def has_space(node: Node) -> bool:
+    """x has rank 3 or more."""
+    return len(node["x"].shape) >= 3
+
+
+@rule("pooling.axes")
+def one_entry_per_axis(node: Node) -> bool:
+    """Window, stride, dilation and the paddings have one entry for each spatial axis."""
+    return all(len(node.attrs[name]) == len(node["x"].shape) - 2 for name in ("window", *PER_AXIS))
+
+
+@rule("pooling.window")
+def positive_window(node: Node) -> bool:
+    """Window sizes are at least 1."""
+    return min(node.attrs["window"]) >= 1
+
+
+@rule("pooling.stride")
+def positive_stride(node: Node) -> bool:
+    """Strides are at least 1."""
+    return min(node.attrs["stride"]) >= 1
+
+
+@rule("pooling.dilation")
+def positive_dilation(node: Node) -> bool:
+    """Dilations are at least 1."""
+    return min(node.attrs["dilation"]) >= 1
+
+
+@rule("pooling.padding")
+def no_negative_padding(node: Node) -> bool:
+    """Padding is not negative."""
+    return min(node.attrs["pre_padding"] + node.attrs["post_padding"]) >= 0
+
+
+@rule("pooling.fit")
+def window_fits(node: Node) -> bool:
+    """The dilated window fits the padded input."""
+    return min(slack(node["x"].shape[2:], node.attrs["window"], node.attrs)) >= 0
+
+
+@rule("pooling.output")
+def output_matches(node: Node) -> bool:
+    """y or dy has x's N and C and one element for each window; index is shaped as y, and dx as x."""
+    x = node["x"].shape
+    pooled = (*x[:2], *output_space(x[2:], node.attrs["window"], node.attrs))
+    return _pooled(node) == pooled and same_shape(node, "x", "dx") and same_shape(node, "y", "index")
+
+
+@rule("pooling.index")
+def index_fits(node: Node) -> bool:
+    """Only max pooling has an index, and its type is an integer that holds every position."""
+    if "index" not in node:
+        return True
+    positions = math.prod(node.attrs["window"] if node.attrs["index_mode"] == "window" else node["x"].shape[2:])
+    dtype = DTYPES[node["index"].dtype]
+    return node.attrs["mode"] == "max" and not dtype.is_float and positions - 1 <= dtype.max
+
+
+class PoolingOp(Op):
+    attributes = (
+        Attribute("mode", "enum", "`avg` does not count padding", None, ("max", "avg", "avg_include_padding"), True),
+        Attribute("window", "per_axis", "the window's size", required=True),
+        *WINDOW_ATTRIBUTES,
+        Attribute("ceil_mode", "bool", "add a last, partial window unless it would start past the input", False),
+        Attribute("index_mode", "enum", "what an index counts cells of", "image", ("image", "window")),
+        Attribute("padding_mode", "enum", "what padding holds for `max`", "neg_inf_pad", ("neg_inf_pad", "zero_pad")),
+    )
+    rules = (
+        has_space,
+        one_entry_per_axis,
+        positive_window,
+        positive_stride,
+        positive_dilation,
+        no_negative_padding,
+        window_fits,
+        output_matches,
+    )
+
+    def complete(self, attrs: Attrs, shapes: Shapes, ports: Collection[str]) -> None:
+        complete_padding(attrs)
+
+    def infer(self, shapes: Shapes, attrs: Attrs) -> Shapes:
+        if "dy" in shapes and "x" not in shapes and "dx" not in shapes:
+            x = (*shapes["dy"][:2], *input_space(shapes["dy"][2:], attrs["window"], attrs))
+        else:
+            x = first_given(shapes, "x", "dx")
+        y = (*x[:2], *output_space(x[2:], attrs["window"], attrs))
+        return {"x": x, "dx": x, "y": y, "dy": y, "index": y}
+
+    def batched_ports(self, node: Node) -> Collection[str]:
+        return node.ports
+
+
+def _windows(node: Node) -> Windows:
+    return Windows(node["x"].shape[2:], _pooled(node)[2:], node.attrs)
+
+
+def _divisors(windows: Windows) -> Array:
+    """Cells counted in each window. What ceil mode adds past the padding never counts."""
+    counted = np.ones((1, 1, *windows.space))
+    if windows.attrs["mode"] == "avg":
+        return windows.reduce(np.add, counted, 0)
+    post = windows.attrs["post_padding"]
+    beyond = tuple(max(0, after - side) for after, side in zip(windows.after, post, strict=True))
+    return windows.reduce_padded(np.add, padded(padded(counted, windows.before, post, 1), (0,) * len(post), beyond))
+
+
+def _summed(add_up: Callable[[Array], Array], terms: int, x: Estimate) -> Estimate:
+    error = add_up((growth(terms, x.texture) + FUNCTION) * x.u * x.size + x.error)
+    return Estimate(add_up(x.value), error, x.u, max(x.texture, Texture.RANDOM))
+
+
+class Pooling(PoolingOp):
+    """The maximum or the mean of each window. NaN beats every number."""
+
+    name = "pooling"
+    inputs = (Port("x", "[N, C, ...]"),)
+    outputs = (
+        Port("y", "[N, C, ...]"),
+        Port("index", "the flat, row-major position of a maximum; any of several equals", True, "int32"),
+    )
+    rules = (*PoolingOp.rules, index_fits)
+
+    def reference(self, node: Node, given: Estimates, arithmetic: Arithmetic) -> Estimates:
+        x, windows = given["x"], _windows(node)
+        if node.attrs["mode"] != "max":
+            divisors = _divisors(windows)
+            y = _summed(lambda cells: windows.reduce(np.add, cells, 0) / divisors, math.prod(node.attrs["window"]), x)
+            if not divisors.all():  # the mean of no cells is NaN or 0
+                y.also = (np.where(divisors == 0, 0.0, y.value),)
+            return {"y": y}
+
+        value = windows.reduce(np.maximum, x.value, 0.0 if node.attrs["padding_mode"] == "zero_pad" else -np.inf)
+        error = 0.0 if x.is_exact else windows.reduce(np.maximum, np.broadcast_to(x.error, x.value.shape), 0)
+        y = Estimate(value, error, x.u, max(x.texture, Texture.RANDOM))
+        only_padding = windows.reduce(np.add, np.ones((1, 1, *windows.space)), 0) == 0
+        if only_padding.any():
+            y.also = tuple(np.where(only_padding, other, value) for other in (0.0, DTYPES[node["y"].dtype].min))
+        if "index" not in node:
+            return {"y": y}
+        return {"y": y, "index": Maxima(x.value, windows).index(node.attrs["index_mode"])}
+
+
+class PoolingBackward(PoolingOp):
+    """The gradient of pooling. Where a maximum is tied, its gradient may go to any of the tied cells."""
+
+    name = "pooling_backward"
+    inputs = (Port("x", "the forward input"), Port("dy", "shaped as the forward output"))
+    outputs = (Port("dx", "shaped as x"),)
+    aliases = {"y": "dy"}
+
+    def draw(self, node: Node, data: Draw) -> None:
+        if node.attrs["mode"] == "max" and (data.exact or DTYPES[node["x"].dtype].bits < 32):
+            data.custom("x", lambda rng, shape: tie_free(rng, shape, _windows(node)))
+        data.centred("x")
+        data.centred("dy", math.prod(node.attrs["window"]))
+
+    def reference(self, node: Node, given: Estimates, arithmetic: Arithmetic) -> Estimates:
+        dy, windows = given["dy"], _windows(node)
+        dtype = DTYPES[node["dx"].dtype]
+        dy = Estimate(dy.value, dy.error, arithmetic.accumulator(dtype).roundoff, dy.texture)
+        if node.attrs["mode"] == "max":
+            return {"dx": Maxima(given["x"].value, windows).gradient(dy, dtype)}
+        divisors = np.maximum(_divisors(windows), 1)
+        return {"dx": _summed(lambda cells: windows.scatter(cells / divisors), math.prod(node.attrs["window"]), dy)}

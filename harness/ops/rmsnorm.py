@@ -1,0 +1,116 @@
+"""Root-mean-square normalisation over each sample's last axes."""
+
+import math
+from collections.abc import Collection
+
+import numpy as np
+
+from opmatrix.harness.draw import Draw
+from opmatrix.harness.estimate import Arithmetic, Axes
+from opmatrix.harness.graph import Node, Shape
+from opmatrix.harness.ops._normalization import (
+    DEFAULT_EPSILON,
+    EPSILON,
+    FORWARD_PHASE,
+    affine,
+    collapsed,
+    complete_phase,
+    draw_groups,
+    input_gradient,
+    inverse_root,
+    other_axes,
+    shaped_as_x,
+    statistic,
+    statistics_only_in_training,
+)
+from opmatrix.harness.ops.base import Attrs, Estimates, Op, Port, Shapes, first_given, rule, same_shape
+
+X = Port("x", "rank 2 or more")
+SCALE = Port("scale", "1s, then x's normalised axes; default: the last axis")
+
+
+def normalized_axes(scale: Shape) -> Axes:
+    """From scale's first axis above 1 to the end."""
+    first = next((axis for axis, size in enumerate(scale) if size != 1), len(scale) - 1)
+    return tuple(range(first, len(scale)))
+
+
+@rule("rmsnorm.scale")
+def scale_is_a_tail(node: Node) -> bool:
+    """scale has x's rank, starts with 1, and ends as x does; bias, dscale and dbias are shaped as scale."""
+    x, scale = node["x"].shape, node["scale"].shape
+    if len(scale) != len(x) or len(x) < 2 or scale[0] != 1:
+        return False
+    first = normalized_axes(scale)[0]
+    return scale[first:] == x[first:] and same_shape(node, "scale", "bias", "dscale", "dbias")
+
+
+@rule("rmsnorm.statistics")
+def one_statistic_per_sample(node: Node) -> bool:
+    """inv_rms is shaped as x, with 1 on the normalised axes."""
+    return "inv_rms" not in node or node["inv_rms"].shape == collapsed(node["x"].shape, _axes(node))
+
+
+def _axes(node: Node) -> Axes:
+    return normalized_axes(node["scale"].shape)
+
+
+class RmsnormOp(Op):
+    rules = (shaped_as_x, scale_is_a_tail, one_statistic_per_sample)
+
+    def complete(self, attrs: Attrs, shapes: Shapes, ports: Collection[str]) -> None:
+        complete_phase(attrs, ports)
+
+    def infer(self, shapes: Shapes, attrs: Attrs) -> Shapes:
+        x = first_given(shapes, "x", "y", "dy", "dx")
+        scale = shapes.get("scale", (1,) * (len(x) - 1) + x[-1:])
+        return (
+            dict.fromkeys(("x", "y", "dy", "dx"), x)
+            | dict.fromkeys(("scale", "bias", "dscale", "dbias"), scale)
+            | {"inv_rms": collapsed(x, normalized_axes(scale))}
+        )
+
+    def draw(self, node: Node, data: Draw) -> None:
+        draw_groups(data, _axes(node))
+        data.centred("dy", math.prod(node["x"].shape[: _axes(node)[0]]))
+        data.nonzero("scale")
+        data.uniform("bias", -1, 1)
+        if "inv_rms" in node.inputs:
+            data.saved("inv_rms", 1 / np.sqrt(np.square(data["x"].value).mean(_axes(node)) + DEFAULT_EPSILON))
+
+
+class Rmsnorm(RmsnormOp):
+    """y = scale * x / sqrt(mean(x^2) + epsilon) + bias."""
+
+    name = "rmsnorm"
+    inputs = (X, SCALE, EPSILON, Port("bias", "shaped as scale", True))
+    outputs = (Port("y", "shaped as x"), statistic("inv_rms", "1 / sqrt(mean(x^2) + epsilon)", True))
+    attributes = (FORWARD_PHASE,)
+    rules = (*RmsnormOp.rules, statistics_only_in_training)
+
+    def implied_ports(self, attrs: Attrs) -> Collection[str]:
+        return ("inv_rms",) if attrs["forward_phase"] == "training" else ()
+
+    def reference(self, node: Node, given: Estimates, arithmetic: Arithmetic) -> Estimates:
+        x = given["x"]
+        inverse = inverse_root((x * x).mean(_axes(node)), given["epsilon"])
+        return {"y": affine(x * inverse, given["scale"], given.get("bias")), "inv_rms": inverse}
+
+    def batched_ports(self, node: Node) -> Collection[str]:
+        return ("x", "y", "inv_rms")
+
+
+class RmsnormBackward(RmsnormOp):
+    """The gradients of rmsnorm."""
+
+    name = "rmsnorm_backward"
+    inputs = (Port("dy", "shaped as x"), X, SCALE, statistic("inv_rms", "saved by the forward op, with epsilon 1e-5"))
+    outputs = (Port("dx", "shaped as x"), Port("dscale", "shaped as scale"), Port("dbias", "shaped as scale", True))
+    aliases = {"y": "dy"}
+
+    def reference(self, node: Node, given: Estimates, arithmetic: Arithmetic) -> Estimates:
+        axes = _axes(node)
+        samples = other_axes(len(node["x"].shape), axes)
+        dy, normalized = given["dy"], given["x"] * given["inv_rms"]
+        dx = input_gradient(dy * given["scale"], normalized, given["inv_rms"], axes, centred=False)
+        return {"dx": dx, "dscale": (dy * normalized).sum(samples), "dbias": dy.sum(samples)}
