@@ -1,0 +1,1 @@
+"""MIOpen, through its C API."""
