@@ -1,0 +1,1 @@
+"""The built-in backend: NumPy kernels in working precision."""

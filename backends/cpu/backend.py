@@ -1,0 +1,56 @@
+"""The `cpu` backend: a model of a library, which needs no GPU."""
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from opmatrix.backends.cpu.kernels import Kernel
+from opmatrix.backends.devices.host import HostDevice
+from opmatrix.harness.backend import STAGES, Backend, Facts, Plan, Refusal
+from opmatrix.harness.dtypes import Array
+from opmatrix.harness.graph import Graph, Node
+from opmatrix.harness.rules import first_broken
+
+
+class Cpu(Backend):
+    """Runs every valid graph, node by node. Override `kernel` to change how a node is computed."""
+
+    kind = "model"
+    library = "NumPy"
+    version = np.__version__
+    stages = STAGES
+
+    def __init__(self, device_index: int = 0, options: Mapping[str, str] | None = None) -> None:
+        super().__init__(device_index, options)
+        self.device = HostDevice()
+
+    def validate(self, graph: Graph) -> Facts:
+        if broken := first_broken(graph.nodes):
+            raise Refusal(broken.doc, broken.name)
+        return self.facts(graph)
+
+    def build(self, graph: Graph) -> Iterable[Plan]:
+        kernels = [self.kernel(node) for node in graph.nodes]
+        return [Plan(partial(_run, kernels), facts=self.facts(graph))]
+
+    def kernel(self, node: Node) -> Kernel:
+        return Kernel(node)
+
+    def facts(self, graph: Graph) -> Facts:
+        facts: dict[str, Any] = {}
+        for name, tensor in graph.tensors.items():
+            facts |= {f"{name}.shape": tensor.shape, f"{name}.strides": tensor.strides, f"{name}.virtual": False}
+        for node in graph.nodes:
+            for port, tensor in node.outputs.items():
+                # What a node makes is virtual until it is marked as an output of the graph.
+                facts |= {f"{tensor.name}.name": f"{node.name}::{port.upper()}", f"{tensor.name}.virtual": True}
+        return facts
+
+
+def _run(kernels: list[Kernel], pointers: Mapping[str, int], workspace: int) -> None:
+    passed_on: dict[str, Array] = {}
+    with np.errstate(all="ignore"):
+        for kernel in kernels:
+            kernel.run(pointers, passed_on)

@@ -1,0 +1,94 @@
+"""The steps that all ops share: loads, stores, sums and products."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from opmatrix.backends.devices.host import bytes_at
+from opmatrix.harness import memory
+from opmatrix.harness.dtypes import Array
+from opmatrix.harness.graph import Node
+
+Arrays = dict[str, Array]  # by port
+Axes = tuple[int, ...]
+
+_WIDER_THAN_FP32 = {"fp64", "int32", "uint32", "int64", "uint64"}
+
+
+class Steps:
+    """An op is the method of its name. It takes the inputs by port and gives the outputs by port."""
+
+    def __init__(self, node: Node) -> None:
+        self.node, self.attrs = node, node.attrs
+        types = {node.compute_dtype, *(tensor.dtype for port, tensor in node.ports.items() if port != "index")}
+        self.working = np.float32 if types.isdisjoint(_WIDER_THAN_FP32) else np.float64
+
+    def run(self, pointers: Mapping[str, int], passed_on: dict[str, Array]) -> None:
+        """Read the inputs and write the outputs. Virtual tensors travel in `passed_on`, by name."""
+        given = {}
+        for port, tensor in self.node.inputs.items():
+            if tensor.value is not None:
+                given[port] = np.asarray(tensor.value, self.working)
+            elif tensor.virtual:
+                given[port] = passed_on[tensor.name].astype(self.working, copy=False)
+            else:
+                given[port] = self.load(port, pointers[tensor.name])
+        results = self.compute(given)
+        for port, tensor in self.node.outputs.items():
+            values = results[port].reshape(tensor.shape)
+            if tensor.virtual:
+                passed_on[tensor.name] = self.pass_on(port, values)
+            else:
+                self.store(port, pointers[tensor.name], values)
+
+    def compute(self, given: Arrays) -> Arrays:
+        return getattr(self, self.node.op)(given)
+
+    def load(self, port: str, pointer: int) -> Array:
+        """It may be a view of the input itself, so no step works in place."""
+        tensor = self.node[port]
+        return memory.read(bytes_at(pointer, tensor.nbytes), tensor).astype(self.working, copy=False)
+
+    def store(self, port: str, pointer: int, values: Array) -> None:
+        tensor = self.node[port]
+        memory.write(bytes_at(pointer, tensor.nbytes), tensor, values)
+
+    def pass_on(self, port: str, values: Array) -> Array:
+        """A virtual output, as the next node gets it."""
+        return values
+
+    def sum(self, x: Array, axes: Axes) -> Array:
+        return np.add.reduce(x, axes, keepdims=True)
+
+    def mean(self, x: Array, axes: Axes) -> Array:
+        return self.sum(x, axes) / count(x, axes)
+
+    def max(self, x: Array, axes: Axes) -> Array:
+        return np.maximum.reduce(x, axes, keepdims=True)
+
+    def dot(self, a: Array, b: Array) -> Array:
+        """Matrix products over the last two axes."""
+        return a @ b
+
+    def multiply_add(self, a: Array, b: Array, c: Array) -> Array:
+        return a * b + c
+
+    def exp(self, x: Array) -> Array:
+        return np.exp(x)
+
+    def rsqrt(self, x: Array) -> Array:
+        return 1 / np.sqrt(x)
+
+    def serving(self, few: int, many: int) -> Array:
+        """Which of `few` matrices, heads or scales serves each of `many`."""
+        return np.arange(many) // (many // few)
+
+
+def count(x: Array, axes: Axes) -> int:
+    return math.prod(x.shape[axis] for axis in axes)
+
+
+def along(axis: int, part: slice) -> tuple[slice, ...]:
+    """An index that slices one axis."""
+    return (*(slice(None),) * axis, part)
