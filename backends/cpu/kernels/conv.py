@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from opmatrix.backends.cpu.kernels.steps import Arrays, Steps
+from opmatrix.backends.cpu.kernels.steps import Arrays, Steps, inside
 from opmatrix.harness.dtypes import Array
 from opmatrix.harness.graph import Shape
 
@@ -49,13 +49,13 @@ class Convolution(Steps):
 
     def frame(self, shape: Shape) -> tuple[Array, Array]:
         """Zeros with room for the padding, and the view of them that has `shape`."""
-        axes = list(zip(shape[2:], self.attrs["pre_padding"], self.attrs["post_padding"], strict=True))
+        axes = zip(shape[2:], self.attrs["pre_padding"], self.attrs["post_padding"], strict=True)
         padded = np.zeros((*shape[:2], *map(sum, axes)), self.working)
-        return padded, padded[(..., *(slice(before, before + size) for size, before, _ in axes))]
+        return padded, padded[inside(self.attrs["pre_padding"], shape[2:])]
 
     def zero_padded(self, x: Array) -> Array:
-        padded, inside = self.frame(x.shape)
-        inside[...] = x
+        padded, middle = self.frame(x.shape)
+        middle[...] = x
         return padded
 
     def patches(self, padded: Array, taps: Shape, output: Shape) -> Array:
@@ -79,8 +79,9 @@ class Convolution(Steps):
         first_tap = patches.ndim // 2 + 1
         taps = patches.shape[first_tap:]
         shares = shares.reshape(*patches.shape[:2], -1, *patches.shape[2:first_tap])
+        by_tap = patches.transpose(*range(first_tap, patches.ndim), *range(first_tap))
         for flat, tap in enumerate(itertools.product(*map(range, taps))):
-            patches[(..., *tap)] += shares[:, :, flat]
+            by_tap[tap] += shares[:, :, flat]
 
 
 def _parts(patches: Array) -> Iterator[tuple[slice, ...]]:

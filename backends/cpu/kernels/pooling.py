@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from opmatrix.backends.cpu.kernels.steps import Arrays, Steps, along
+from opmatrix.backends.cpu.kernels.steps import Arrays, Steps, along, inside
 from opmatrix.harness.dtypes import Array
 from opmatrix.harness.graph import Shape
 
@@ -65,13 +65,12 @@ class Pooling(Steps):
 
     def surrounded(self, x: Array, value: float) -> Array:
         """x with `value` wherever a window reaches outside it."""
-        sizes, inside = [], []
+        sizes = []
         for axis, size in enumerate(x.shape[2:]):
             before = self.attrs["pre_padding"][axis]
             sizes.append(max(before + size, (self.pooled[axis] - 1) * self.attrs["stride"][axis] + self.span(axis)))
-            inside.append(slice(before, before + size))
         padded = np.full((*x.shape[:2], *sizes), value, x.dtype)
-        padded[(..., *inside)] = x
+        padded[inside(self.attrs["pre_padding"], x.shape[2:])] = x
         return padded
 
     def span(self, axis: int) -> int:
@@ -125,8 +124,8 @@ class Pooling(Steps):
         shape = self.node["x"].shape
         dx = np.zeros(math.prod(shape), self.working)
         planes = np.arange(0, dx.size, math.prod(shape[2:])).reshape(*shape[:2], *(1 for _ in shape[2:]))
-        inside = cells != PADDING
-        np.add.at(dx, (planes + cells)[inside], dy[inside])
+        real = cells != PADDING
+        np.add.at(dx, (planes + cells)[real], dy[real])
         return dx.reshape(shape)
 
     def spread(self, shares: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from opmatrix.backends.devices.host import bytes_at
 from opmatrix.harness import memory
 from opmatrix.harness.dtypes import Array
-from opmatrix.harness.graph import Node
+from opmatrix.harness.graph import Node, Shape
 
 Arrays = dict[str, Array]  # by port
 Axes = tuple[int, ...]
@@ -92,3 +92,8 @@ def count(x: Array, axes: Axes) -> int:
 def along(axis: int, part: slice) -> tuple[slice, ...]:
     """An index that slices one axis."""
     return (*(slice(None),) * axis, part)
+
+
+def inside(before: Shape, space: Shape) -> tuple[slice, ...]:
+    """An index that takes the padding off [N, C, ...]."""
+    return (slice(None), slice(None), *(slice(start, start + size) for start, size in zip(before, space, strict=True)))
