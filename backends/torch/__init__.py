@@ -1,0 +1,1 @@
+"""PyTorch. Only the two `backend` modules import without it."""

@@ -1,0 +1,44 @@
+"""PyTorch's own kernels on the CPU."""
+
+import importlib
+from collections.abc import Iterable, Mapping
+
+from opmatrix.backends.devices.host import HostDevice
+from opmatrix.harness.backend import Backend, Plan, Unavailable
+from opmatrix.harness.graph import Graph
+
+
+class Torch(Backend):
+    kind = "cpu"
+    library = "PyTorch"
+    stages = ("run",)  # PyTorch sees a problem only when it is called
+
+    def __init__(self, device_index: int = 0, options: Mapping[str, str] | None = None) -> None:
+        super().__init__(device_index, options)
+        try:
+            self.version = str(importlib.import_module("torch").__version__)
+        except (ImportError, OSError) as error:
+            raise Unavailable(f"cannot import torch ({error}); install opmatrix with its torch extra") from error
+        self._start()
+
+    def _start(self) -> None:
+        import torch
+
+        self._place = torch.device("cpu")
+        self.device = HostDevice()
+        # Which kernels run depends on the instruction set, so claims must be able to name it.
+        self.device.name += f" {torch.backends.cpu.get_cpu_capability()}"
+        if torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported():  # type: ignore[no-untyped-call]
+            self.device.name += " oneDNN-bf16"
+        if threads := self.options.get("threads"):
+            if not threads.isdecimal() or not 1 <= int(threads) <= 1024:
+                raise Unavailable(f"the option threads must be a whole number from 1 to 1024, not {threads!r}")
+            torch.set_num_threads(int(threads))
+        # This makes PyTorch fill new tensors with NaN, so that an element it never writes shows there too.
+        # The public switch does the same, but takes seconds to import the compiler.
+        torch._C._set_deterministic_algorithms(True, warn_only=True)
+
+    def build(self, graph: Graph) -> Iterable[Plan]:
+        from opmatrix.backends.torch.program import Program
+
+        return Program(graph, self._place).plans()

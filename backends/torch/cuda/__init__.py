@@ -1,0 +1,1 @@
+"""PyTorch on a CUDA or ROCm device."""

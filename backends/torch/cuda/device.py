@@ -1,0 +1,53 @@
+"""Memory from PyTorch's allocator, so that no other binding has to match its runtime."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from opmatrix.backends.torch.library import guarded
+from opmatrix.backends.torch.tensors import bytes_at
+from opmatrix.harness.backend import Refusal, RunFailure
+from opmatrix.harness.dtypes import Array
+
+ALIGNMENT = 256
+
+
+class TorchDevice:
+    def __init__(self, place: torch.device, name: str) -> None:
+        self.name = name
+        self._place = place
+        self._blocks: dict[int, torch.Tensor] = {}
+
+    def allocate(self, nbytes: int) -> int:
+        block = _must(torch.empty, nbytes + ALIGNMENT, dtype=torch.uint8, device=self._place)
+        pointer = block.data_ptr() + -block.data_ptr() % ALIGNMENT
+        self._blocks[pointer] = block
+        return pointer
+
+    def free(self, pointer: int) -> None:
+        del self._blocks[pointer]
+
+    def upload(self, pointer: int, data: Array) -> None:
+        _must(bytes_at(pointer, data.size, self._place).copy_, _host(data))
+
+    def download(self, data: Array, pointer: int) -> None:
+        _must(_host(data).copy_, bytes_at(pointer, data.size, self._place))
+
+    def fill(self, pointer: int, byte: int, nbytes: int) -> None:
+        _must(bytes_at(pointer, nbytes, self._place).fill_, byte)
+
+    def synchronize(self) -> None:
+        _must(torch.get_device_module(self._place).synchronize, self._place)
+
+
+def _host(data: Array) -> torch.Tensor:
+    return bytes_at(data.ctypes.data, data.size, torch.device("cpu"))
+
+
+def _must(function: Callable[..., Any], *arguments: Any, **named: Any) -> Any:
+    """Moving bytes has no reason to be refused."""
+    try:
+        return guarded(function, *arguments, **named)
+    except Refusal as error:
+        raise RunFailure(str(error), error.code) from error

@@ -1,0 +1,206 @@
+"""Batchnorm, layernorm and rmsnorm.
+
+Saved statistics pass only from PyTorch's forward op to its backward op, so they are handed over contiguous.
+"""
+
+import torch
+
+from opmatrix.backends.torch.call import Call, Engine, Kernel, Problem
+from opmatrix.backends.torch.library import aten, gradients, guarded
+from opmatrix.harness.graph import Node
+from opmatrix.harness.ops._normalization import DEFAULT_EPSILON
+from opmatrix.harness.ops.batchnorm import FULL_SIZE
+from opmatrix.harness.ops.rmsnorm import normalized_axes
+
+NATIVE_OUT = Engine("native_out", entry="out")
+
+
+def _epsilon(node: Node) -> float | None:
+    return node["epsilon"].value if "epsilon" in node else DEFAULT_EPSILON
+
+
+def _check_vectors(problem: Problem) -> None:
+    """PyTorch takes each per-channel tensor as a vector, so only its length can be wrong."""
+    node = problem.node
+    if problem.broken == "batchnorm.channels":
+        given = [each for port, each in node.inputs.items() if port not in FULL_SIZE and each.value is None]
+        problem.needs(any(each.size != node["x"].shape[1] for each in given), "shape for a parameter but its length")
+
+
+def _vectors(call: Call, *ports: str) -> list[torch.Tensor]:
+    return [call[port].flatten() for port in ports]
+
+
+def _statistics_type(x: torch.Tensor, scale: torch.Tensor) -> torch.dtype:
+    """The type in which PyTorch saves statistics."""
+    return torch.promote_types(x.dtype, torch.float32) if x.is_cuda else scale.dtype
+
+
+def _normalize(call: Call, *arguments: object) -> tuple[torch.Tensor | None, torch.Tensor, torch.Tensor]:
+    """y, unless it is already in place, and the saved statistics."""
+    x, (scale, bias) = call["x"], _vectors(call, "scale", "bias")
+    if not call.engine.entry:
+        return aten._batch_norm_impl_index(x, scale, bias, *arguments, True)[:3]
+    mean, inverse = (x.new_empty(x.shape[1], dtype=_statistics_type(x, scale)) for _ in range(2))
+    aten.native_batch_norm(x, scale, bias, *arguments, out=call["y"], save_mean=mean, save_invstd=inverse)
+    return None, mean, inverse
+
+
+def batchnorm(problem: Problem) -> tuple[Kernel, list[Engine]]:
+    node = problem.node
+    problem.keeps_type("x", "y")
+    _check_vectors(problem)
+    narrow = node["x"].dtype in ("fp16", "bf16")
+    saved = ("fp32" if narrow else node["x"].dtype) if problem.on_gpu else node["scale"].dtype
+    for port in {"mean", "inv_variance"} & node.outputs.keys():
+        problem.needs(node[port].dtype == saved, f"batchnorm that saves {node[port].dtype} statistics for these types")
+    updated = ("running_mean", "running_variance") if "momentum" in node else ()
+    for name in updated:
+        problem.keeps_type(f"prev_{name}", f"next_{name}")
+
+    def run(call: Call) -> None:
+        # PyTorch updates these in place.
+        running = [call[f"prev_{name}"].flatten().clone() for name in updated] or [None, None]
+        scalars = (True, node["momentum"].value if updated else 0.0, _epsilon(node))
+        if not call.valid:  # some checks are in Python, above the op that gives the statistics
+            guarded(torch.nn.functional.batch_norm, call["x"], *running, *_vectors(call, "scale", "bias"), *scalars)
+            return
+        y, mean, inverse = _normalize(call, *running, *scalars)
+        call.put(y=y, mean=mean, inv_variance=inverse, next_running_mean=running[0], next_running_variance=running[1])
+
+    return run, [Engine(), NATIVE_OUT]
+
+
+def batchnorm_inference(problem: Problem) -> tuple[Kernel, list[Engine]]:
+    node = problem.node
+    problem.keeps_type("x", "y")
+    _check_vectors(problem)
+    if "inv_variance" in node:
+        # The bound allows for the way through a variance, but not for rounding that to 16 bits.
+        problem.needs(node["inv_variance"].dtype in ("fp32", "fp64"), "batchnorm from a 16-bit inverse deviation")
+
+    def run(call: Call) -> None:
+        mean, spread = _vectors(call, "mean", "variance" if "variance" in node else "inv_variance")
+        variance, epsilon = (spread, _epsilon(node)) if "variance" in node else (spread.pow(-2), 0.0)
+        call.put(y=_normalize(call, mean, variance, False, 0.0, epsilon)[0])
+
+    return run, [Engine(), NATIVE_OUT]
+
+
+def batchnorm_backward(problem: Problem) -> tuple[Kernel, list[Engine]]:
+    node = problem.node
+    problem.keeps_type("x", "dx")
+    _check_vectors(problem)
+
+    def through_autograd(call: Call) -> tuple[torch.Tensor, ...]:
+        x, scale = (each.detach().requires_grad_() for each in (call["x"], *_vectors(call, "scale")))
+        bias = torch.zeros_like(scale).requires_grad_()
+        y = guarded(torch.nn.functional.batch_norm, x, None, None, scale, bias, True, 0.0, DEFAULT_EPSILON)
+        return gradients(y, [x, scale, bias], call["dy"])
+
+    def from_statistics(call: Call) -> tuple[torch.Tensor, ...]:
+        scale, mean, inverse = _vectors(call, "scale", "mean", "inv_variance")
+        saved = (mean.contiguous(), inverse.contiguous(), True, DEFAULT_EPSILON)
+        return aten.native_batch_norm_backward(call["dy"], call["x"], scale, None, None, *saved, [True] * 3)
+
+    def run(call: Call) -> None:
+        dx, dscale, dbias = (from_statistics if call.engine.entry else through_autograd)(call)
+        call.put(dx=dx, dscale=dscale, dbias=dbias)
+
+    if "mean" not in node:
+        return run, [Engine(), *([Engine("native", vendor=False)] if problem.on_gpu else [])]
+    saved = Engine("native", entry="saved")
+    statistics = (node["mean"], node["inv_variance"])
+    if any(each.fill or each.size != node["x"].shape[1] for each in statistics if len(node["x"].shape) > 1):
+        return run, [saved]
+    return run, [Engine(), saved]
+
+
+def _tail(parameter: torch.Tensor, count: int) -> torch.Tensor:
+    """Without the 1s before the normalised axes."""
+    while parameter.dim() > count and parameter.shape[0] == 1:
+        parameter = parameter[0]
+    return parameter
+
+
+def _layer_shape(problem: Problem) -> tuple[int, ...]:
+    node = problem.node
+    shape, count = node["x"].shape, node.attrs["normalized_dim_count"]
+    problem.needs(0 <= count <= len(shape), "count of normalised axes")
+    if problem.broken == "layernorm.scale":
+        given = [node[port].shape for port in ("scale", "bias") if port in node]
+        tail = shape[len(shape) - count :]
+        wrong = any(each[-count:] != tail or set(each[:-count]) - {1} for each in given)
+        problem.needs(wrong, "leading axes on a parameter")
+    return shape[len(shape) - count :]
+
+
+def layernorm(problem: Problem) -> tuple[Kernel, list[Engine]]:
+    shape = _layer_shape(problem)
+    problem.keeps_type("x", "y")
+
+    def run(call: Call) -> None:
+        scale, bias = (_tail(call[port], len(shape)) for port in ("scale", "bias"))
+        y, mean, inverse = aten.native_layer_norm(call["x"], shape, scale, bias, _epsilon(problem.node))
+        call.put(y=y, mean=mean, inv_variance=inverse)
+
+    return run, [Engine()]
+
+
+def layernorm_backward(problem: Problem) -> tuple[Kernel, list[Engine]]:
+    node, shape = problem.node, _layer_shape(problem)
+    problem.keeps_type("x", "dx")
+    problem.needs(problem.broken != "layernorm.statistics", "public function that takes saved statistics")
+
+    def run(call: Call) -> None:
+        x, scale = call["x"], _tail(call["scale"], len(shape))
+        bias = torch.zeros_like(scale)
+        if call.valid and "mean" in node and call["mean"].dtype == _statistics_type(x, scale):
+            saved = (call["mean"].contiguous(), call["inv_variance"].contiguous())
+            dx, dscale, dbias = aten.native_layer_norm_backward(call["dy"], x, shape, *saved, scale, bias, [True] * 3)
+        else:
+            problem.computes_again("mean", "inv_variance")
+            x, scale, bias = (each.detach().requires_grad_() for each in (x, scale, bias))
+            y = aten.layer_norm(x, shape, scale, bias, _epsilon(node))
+            dx, dscale, dbias = gradients(y, [x, scale, bias], call["dy"])
+        call.put(dx=dx, dscale=dscale, dbias=dbias)
+
+    return run, [Engine()]
+
+
+def _rms_shape(problem: Problem) -> tuple[int, ...]:
+    node = problem.node
+    problem.needs("bias" not in node and "dbias" not in node, "rmsnorm with a bias")
+    x, scale = node["x"].shape, node["scale"].shape
+    shape = x[-len(normalized_axes(scale)) :]
+    problem.needs(problem.broken != "rmsnorm.scale" or scale[-len(shape) :] != shape, "leading axes on a parameter")
+    return shape
+
+
+def rmsnorm(problem: Problem) -> tuple[Kernel, list[Engine]]:
+    node, shape = problem.node, _rms_shape(problem)
+    problem.keeps_type("x", "y")
+    problem.needs("inv_rms" not in node or hasattr(torch.ops.aten, "_fused_rms_norm"), "inv_rms before version 2.9")
+
+    def run(call: Call) -> None:
+        arguments = (call["x"], shape, _tail(call["scale"], len(shape)), _epsilon(node))
+        y, inverse = (
+            aten._fused_rms_norm(*arguments) if "inv_rms" in node and call.valid else (aten.rms_norm(*arguments), None)
+        )
+        call.put(y=y, inv_rms=inverse)
+
+    return run, [Engine()]
+
+
+def rmsnorm_backward(problem: Problem) -> tuple[Kernel, list[Engine]]:
+    shape = _rms_shape(problem)
+    problem.keeps_type("x", "dx")
+    problem.computes_again("inv_rms")
+    problem.needs(problem.broken != "rmsnorm.statistics", "public function that takes saved statistics")
+
+    def run(call: Call) -> None:
+        x, scale = (each.detach().requires_grad_() for each in (call["x"], _tail(call["scale"], len(shape))))
+        dx, dscale = gradients(aten.rms_norm(x, shape, scale, DEFAULT_EPSILON), [x, scale], call["dy"])
+        call.put(dx=dx, dscale=dscale)
+
+    return run, [Engine()]

@@ -1,0 +1,166 @@
+"""A graph as a sequence of PyTorch calls."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+
+import torch
+
+from opmatrix.backends.torch import attention, conv, matmul, norms, pointwise, pooling, reductions
+from opmatrix.backends.torch.call import Call, Engine, Kernel, Problem
+from opmatrix.backends.torch.library import aten
+from opmatrix.backends.torch.tensors import TYPES, stand_in, view
+from opmatrix.harness.backend import Inexpressible, Plan
+from opmatrix.harness.dtypes import DTYPES
+from opmatrix.harness.graph import Graph, Node
+from opmatrix.harness.layouts import packed_strides
+from opmatrix.harness.ops import OPS
+from opmatrix.harness.ops.base import CannotInfer
+from opmatrix.harness.rules import first_broken
+
+# Each function checks that PyTorch can state its node, and gives the call and the engines, the default first.
+KERNELS: dict[str, Callable[[Problem], tuple[Kernel, list[Engine]]]] = {
+    "batchnorm": norms.batchnorm,
+    "batchnorm_backward": norms.batchnorm_backward,
+    "batchnorm_inference": norms.batchnorm_inference,
+    "batchnorm_inference_variance_ext": norms.batchnorm_inference,
+    "conv_dgrad": conv.convolution,
+    "conv_fprop": conv.convolution,
+    "conv_wgrad": conv.convolution,
+    "layernorm": norms.layernorm,
+    "layernorm_backward": norms.layernorm_backward,
+    "matmul": matmul.matmul,
+    "pointwise": pointwise.pointwise,
+    "pooling": pooling.pooling,
+    "pooling_backward": pooling.pooling,
+    "reduction": reductions.reduction,
+    "rmsnorm": norms.rmsnorm,
+    "rmsnorm_backward": norms.rmsnorm_backward,
+    "sdpa": attention.sdpa,
+    "sdpa_backward": attention.sdpa,
+    "softmax": reductions.softmax,
+    "softmax_backward": reductions.softmax_backward,
+}
+
+# PyTorch's signatures leave no way to break these.
+UNBREAKABLE = {
+    "attribute.missing",
+    "batchnorm.running",
+    "norm.phase",
+    "norm.saved_pair",
+    "pointwise.arity",
+    "pointwise.axis",
+    "pooling.index",
+    "port.missing",
+    "reduction.reduces",
+    "reduction.shape",
+    "scalar.shape",
+    "sdpa.bounds",
+    "sdpa.scale",
+}
+FLOATS = ("fp16", "bf16", "fp32", "fp64")
+ALIGNMENT = 256
+
+
+class Program:
+    def __init__(self, graph: Graph, place: torch.device) -> None:
+        _check_expressible(graph)
+        self.graph, self.place = graph, place
+        self.nodes = [_in_one_type(node) if len(graph.nodes) > 1 else node for node in graph.nodes]
+        self.kernels, self.engines = zip(
+            *(KERNELS[node.op](Problem(node, place, graph.broken)) for node in self.nodes), strict=True
+        )
+        # Earlier nodes write to the workspace, so that the outputs are untouched if a later node is refused.
+        self.staged: dict[str, int] = {}
+        self.workspace = 0
+        for node in graph.nodes:
+            for tensor in node.outputs.values():
+                if tensor.virtual or node is not graph.nodes[-1]:
+                    before = tensor.offset * TYPES[tensor.dtype].itemsize
+                    self.staged[tensor.name] = self.workspace + before
+                    self.workspace += ((before + tensor.nbytes) // ALIGNMENT + 1) * ALIGNMENT
+
+    def plans(self) -> Iterator[Plan]:
+        """The first node with a choice of engines names the plans; the others keep their default."""
+        lead = next((index for index, own in enumerate(self.engines) if own != [Engine()]), 0)
+        # Other engines reach past the functions that check their arguments.
+        for engine in self.engines[lead][: 1 if self.graph.broken else None]:
+            chosen = [engine if index == lead else own[0] for index, own in enumerate(self.engines)]
+            arithmetic = sorted({note for each in chosen for note in each.arithmetic})
+            yield Plan(partial(self.run, chosen), engine.name, arithmetic, self.workspace)
+
+    def run(self, engines: list[Engine], pointers: Mapping[str, int], workspace: int) -> None:
+        addresses = {**pointers, **{name: workspace + start for name, start in self.staged.items()}}
+        views = {name: view(self.graph.tensors[name], pointer, self.place) for name, pointer in addresses.items()}
+        for node, kernel, engine in zip(self.nodes, self.kernels, engines, strict=True):
+            tensors = {port: views[tensor.name] for port, tensor in node.ports.items() if tensor.value is None}
+            widened = [port for port in tensors if tensors[port].dtype != TYPES[node[port].dtype]]
+            for port in widened:
+                wide = stand_in(node[port], self.place)
+                tensors[port] = wide.copy_(tensors[port]) if port in node.inputs else wide
+            engine.switch_on()
+            kernel(Call(tensors, engine, self.graph.broken is None))
+            for port in node.outputs.keys() & widened:
+                views[node[port].name].copy_(tensors[port])
+        for tensor in self.graph.outputs:
+            if tensor.name in self.staged:
+                aten.copy_(view(tensor, pointers[tensor.name], self.place), views[tensor.name])
+
+
+def _in_one_type(node: Node) -> Node:
+    """Widen a fused node's data to one type, which is exact. PyTorch would round its result to the inputs' type."""
+    op = OPS[node.op]
+    data = [port.name for port in (*op.inputs, *op.outputs) if port.dtype is None and port.scalar is None]
+    dtypes = {node[port].dtype for port in data if port in node} & set(FLOATS)
+    if len(dtypes) < 2:
+        return node
+    wide = "fp64" if "fp64" in dtypes else "fp32"
+    inputs, outputs = (
+        {
+            port: replace(tensor, dtype=wide, strides=_dense(tensor.shape, tensor.strides))
+            if tensor.dtype in FLOATS and tensor.dtype != wide
+            else tensor
+            for port, tensor in ports.items()
+        }
+        for ports in (node.inputs, node.outputs)
+    )
+    return replace(node, inputs=inputs, outputs=outputs)
+
+
+def _dense(shape: tuple[int, ...], strides: tuple[int, ...]) -> tuple[int, ...]:
+    return packed_strides(shape, tuple(sorted(range(len(shape)), key=lambda axis: -strides[axis])))
+
+
+def _check_expressible(graph: Graph) -> None:
+    if graph.broken in UNBREAKABLE:
+        raise Inexpressible(f"PyTorch's functions have no argument that could break {graph.broken}")
+    for node in graph.nodes:
+        if node.op not in KERNELS:
+            raise Inexpressible(f"PyTorch has no {node.op}")
+        dtypes = {tensor.dtype for tensor in node.ports.values() if tensor.value is None}
+        if lacking := dtypes - TYPES.keys():
+            raise Inexpressible(f"PyTorch has no ops on {min(lacking)}")
+        narrow = [dtype for dtype in dtypes if dtype != "fp64" and DTYPES[dtype].is_float]
+        if (
+            node.compute_dtype == "fp64"
+            and narrow
+            and "fp64" not in {each.dtype for each in node.inputs.values() if each.value is None}
+        ):
+            raise Inexpressible(f"PyTorch cannot be asked to compute on {min(narrow)} in fp64")
+    if graph.broken and first_broken([_with_inferred_outputs(node) for node in graph.nodes]) is None:
+        raise Inexpressible("only an output is invalid, and PyTorch shapes its outputs itself")
+
+
+def _with_inferred_outputs(node: Node) -> Node:
+    if node.op in ("conv_dgrad", "conv_wgrad"):  # their output's shape is an argument
+        return node
+    given = {port: tensor.shape for port, tensor in node.inputs.items() if tensor.value is None}
+    try:
+        shapes = OPS[node.op].infer(given, node.attrs)
+    except (CannotInfer, LookupError, ArithmeticError, ValueError, TypeError):
+        return node
+    outputs = {
+        port: replace(tensor, shape=shapes[port], strides=packed_strides(shapes[port]))
+        for port, tensor in node.outputs.items()
+    }
+    return replace(node, outputs=outputs)
