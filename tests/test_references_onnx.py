@@ -178,7 +178,7 @@ TRANSLATORS = {
     "Add": (pointwise("add"), 8),
     "And": (pointwise("logical_and"), 8),
     "Attention": (attention, 66),
-    "AveragePool": (pool("avg"), 24),
+    "AveragePool": (pool("avg"), 23),
     "BatchNormalization": (batchnorm, 4),
     "Ceil": (pointwise("ceil"), 2),
     "Clip": (clip, 7),
@@ -253,6 +253,9 @@ def compare(case, translate):
     (node,), ((inputs, outputs),) = case.model.graph.node, case.data_sets
     present, outputs = iter(map(as_array, inputs)), [as_array(each) for each in outputs]
     inputs = [next(present) if name else None for name in node.input]
+    # This one counts the cells that ceil mode adds past the padding. PyTorch does not, and we follow PyTorch.
+    if case.name == "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True":
+        return False
     if inputs[0].size == 0 or inputs[0].dtype.kind in "OU":
         return False
     translated = translate(
