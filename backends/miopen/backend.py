@@ -1,0 +1,95 @@
+"""The `miopen` backend: libMIOpen through ctypes, with memory and a stream from hip-python."""
+
+import ctypes
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from opmatrix.backends.devices.count import amd_gpus
+from opmatrix.backends.devices.gpu import hip_device
+from opmatrix.backends.miopen import elementwise, layernorm, pooling
+from opmatrix.backends.miopen.batchnorm import batchnorm
+from opmatrix.backends.miopen.convolution import convolution
+from opmatrix.backends.miopen.driver_line import driver_line
+from opmatrix.backends.miopen.fusion import fusion
+from opmatrix.backends.miopen.library import Library
+from opmatrix.backends.miopen.recipe import Recipe
+from opmatrix.harness.backend import Backend, Inexpressible, Plan, Refusal, RunFailure, Unavailable
+from opmatrix.harness.graph import Graph, Node
+
+SONAME = "libMIOpen.so.1"
+BUILDERS = {
+    "batchnorm": batchnorm,
+    "batchnorm_backward": batchnorm,
+    "batchnorm_inference": batchnorm,
+    "batchnorm_inference_variance_ext": batchnorm,
+    "conv_dgrad": convolution,
+    "conv_fprop": convolution,
+    "conv_wgrad": convolution,
+    "layernorm": layernorm.layernorm,
+    "layernorm_backward": layernorm.layernorm_backward,
+    "pointwise": elementwise.pointwise,
+    "pooling": pooling.pooling,
+    "pooling_backward": pooling.pooling_backward,
+    "reduction": elementwise.reduction,
+    "rmsnorm": layernorm.rmsnorm,
+    "rmsnorm_backward": layernorm.rmsnorm_backward,
+    "softmax": elementwise.softmax,
+    "softmax_backward": elementwise.softmax,
+}
+
+
+class Miopen(Backend):
+    library = "MIOpen"
+    note = "not yet run on an AMD GPU"
+
+    def __init__(self, device_index: int = 0, options: Mapping[str, str] | None = None) -> None:
+        super().__init__(device_index, options)
+        self.device = hip_device(device_index)
+        # A HIP runtime that computes on the host says so in its device's name.
+        self.kind = "cpu" if "CPU" in self.device.name.split() else "gpu"
+        from hip import hip
+
+        status, self._stream = hip.hipStreamCreate()  # type: ignore[no-untyped-call, unused-ignore]
+        if status != 0:
+            raise Unavailable(f"hipStreamCreate gave {status.name}")
+        installed = _installed()
+        path = self.options.get("library") or (str(installed) if installed.exists() else SONAME)
+        try:
+            self._library = Library(ctypes.CDLL(path), int(self._stream))
+        except (OSError, AttributeError) as error:
+            raise Unavailable(f"cannot load MIOpen: {error}; set ROCM_PATH or --backend-option library=FILE") from error
+        except (Refusal, RunFailure) as error:
+            raise Unavailable(f"MIOpen does not start: {error}") from error
+        self.version = self._library.version()
+
+    @classmethod
+    def gpu_count(cls) -> int:
+        return amd_gpus() if _installed().exists() else 0
+
+    def build(self, graph: Graph) -> Iterable[Plan]:
+        for node in graph.nodes:
+            if node.op not in BUILDERS:
+                raise Inexpressible(f"this backend has no MIOpen call for {node.op}")
+            _require_usual_compute_type(node, graph)
+        recipe = Recipe(self._library, self.device)
+        if len(graph.nodes) > 1:
+            return fusion(recipe, graph)
+        if any(tensor.virtual for tensor in graph.tensors.values()):
+            raise Inexpressible("MIOpen stores every output that no op reads")
+        return BUILDERS[graph.op](recipe, graph.nodes[0])
+
+    def native_repro(self, graph: Graph) -> str:
+        return driver_line(graph)
+
+
+def _installed() -> Path:
+    """Where hip-python looks for the runtime, so that both come from one ROCm."""
+    return Path(os.environ.get("ROCM_PATH") or os.environ.get("ROCM_HOME") or "/opt/rocm", "lib", SONAME)
+
+
+def _require_usual_compute_type(node: Node, graph: Graph) -> None:
+    """Only a reduction is told its compute type. The rest use the tensors' own type, or a wider one."""
+    usual = ("fp32", "int32" if graph.dtype == "int8" else graph.dtype)
+    if node.op != "reduction" and node.compute_dtype not in usual:
+        raise Inexpressible(f"MIOpen cannot be told to compute {node.op} in {node.compute_dtype}")

@@ -1,0 +1,86 @@
+"""MIOpenDriver's flags, with their short names and defaults."""
+
+import math
+import re
+
+from opmatrix.harness.errors import unknown
+
+SUFFIXES = {"fp32": "", "fp16": "fp16", "bf16": "bfp16", "int8": "int8"}
+CONV_DIRECTIONS = {"conv_fprop": 1, "conv_dgrad": 2, "conv_wgrad": 4}  # bits of --forw
+POOL_MODES = {"max": "max", "avg": "avg", "avg_in": "avg_include_padding"}
+
+# Each entry is "long short default". Those with no default are never read, or are empty unless given.
+_COMMON = "forw F 0; iter i; verify V; time t; wall w; gpubuffer_check ~; tuning_policy &; use_hip_graph use_hip_graph"
+_TABLES = {
+    "conv": """
+        spatial_dim _ 2; batchsize n 100; in_channels c 3; out_channels k 32; group_count g 1;
+        in_d ! 32; in_h H 32; in_w W 32; fil_d @ 3; fil_h y 3; fil_w x 3; pad_d $ 0; pad_h p 0; pad_w q 0;
+        conv_stride_d # 1; conv_stride_h u 1; conv_stride_w v 1; dilation_d ^ 1; dilation_h l 1; dilation_w j 1;
+        trans_output_pad_d % 0; trans_output_pad_h Y 0; trans_output_pad_w X 0; mode m conv; pad_mode z default;
+        in_layout I; fil_layout f; out_layout O; bias b 0; tensor_vect Z 0; vector_length L 1;
+        in_cast_type U -1; out_cast_type T -1; wei_cast_type R -1;
+        pad_val r; verification_cache C; search s; printconv P; dump_output o; in_data d; weights e; in_bias a;
+        dout_data D; solution S; gpualloc G; init_output_nan N; math_type M""",
+    # Older versions give the input as -n, -c, -D, -H and -W, where newer ones have tensors.
+    "pool": """
+        input W 100x3x32x32; dinput D; output O; doutput H; batchsize n 100; in_channels c 3;
+        in_d D; in_h H; in_w W; spatial_dim d;
+        win_d Z 3; win_h y 3; win_w x 3; pad_d o 0; pad_h p 0; pad_w q 0;
+        pool_stride_d s 1; pool_stride_h v 1; pool_stride_w u 1; mode m max; pad_mode z default; index_position M 0;
+        pad_val r; print P; index_type I; in_data j; out_data k; dump_root l; mt U""",
+    "bnorm": """
+        back b 0; batchsize n 32; in_channels c 3; in_d D 0; in_h H 32; in_w W 32; layout L; alpha A 1; beta B 0;
+        mode m 0; save s 0; run r 0; inverse_variance I 0; activ_mode f 0; activ_alpha x 1; activ_beta y 1;
+        activ_gamma z; printconv P; ping_pong_buffers Q""",
+    "activ": """
+        batchsize n 100; in_channels c 3; in_h H 32; in_w W 32; mode m 3; alpha A 1; beta B 1; gamma G""",
+}
+_ENTRIES = {command: [entry.split() for entry in f"{_COMMON};{table}".split(";")] for command, table in _TABLES.items()}
+
+
+class Unusable(Exception):
+    """A command line that cannot become a case. The message says why."""
+
+
+class Flags:
+    """One command's flags, read by their long names."""
+
+    def __init__(self, command: str, written: list[tuple[str, str]]) -> None:
+        self._shorts = {long: short for long, short, *_ in _ENTRIES[command]}
+        self._defaults = {long: "".join(default) for long, _, *default in _ENTRIES[command]}
+        spellings = {f"-{short}": short for short in self._shorts.values() if len(short) == 1}
+        spellings |= {f"--{long}": short for long, short in self._shorts.items()}
+        self._given = {}
+        for flag, value in written:
+            if flag not in spellings:
+                raise Unusable(unknown(f"{command} flag", flag, [name for name in spellings if len(name) > 2]))
+            self._given[spellings[flag]] = value
+
+    def given(self, name: str) -> bool:
+        return self._shorts[name] in self._given
+
+    def text(self, name: str) -> str:
+        return self._given.get(self._shorts[name], self._defaults[name])
+
+    def choice(self, name: str, *choices: str) -> str:
+        if self.text(name) not in choices:
+            raise Unusable(f"--{name} is {self.text(name)[:40]!r}; a case can state {', '.join(choices)}")
+        return self.text(name)
+
+    def integer(self, name: str) -> int:
+        if not re.fullmatch(r"[+-]?[0-9]{1,12}", self.text(name)):
+            raise Unusable(f"--{name} needs a whole number, not {self.text(name)[:40]!r}")
+        return int(self.text(name))
+
+    def number(self, name: str) -> float:
+        try:
+            value = float(self.text(name))
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            raise Unusable(f"--{name} needs a number, not {self.text(name)[:40]!r}")
+        return value
+
+    def axes(self, stem: str, count: int) -> list[int]:
+        """The flags STEM_d, STEM_h and STEM_w, or the last two."""
+        return [self.integer(f"{stem}_{axis}") for axis in "dhw"[-count:]]

@@ -1,0 +1,108 @@
+"""Activations, the binary tensor ops, softmax and reductions."""
+
+import ctypes
+from collections.abc import Iterator
+from ctypes import c_double, c_float
+
+import numpy as np
+
+from opmatrix.backends.miopen.library import ONE, ZERO, data_type
+from opmatrix.backends.miopen.recipe import Recipe
+from opmatrix.backends.miopen.views import attribute, folded, with_leading_axes, with_trailing_axes
+from opmatrix.harness.backend import Inexpressible, Plan
+from opmatrix.harness.graph import Node, Tensor
+
+# Each mode's miopenTensorOp_t, and the factor on in_1.
+_TENSOR_OPS = {"add": (0, 1), "sub": (0, -1), "mul": (1, 1), "min_op": (2, 1), "max_op": (3, 1)}
+_REDUCTIONS = ("add", "mul", "min", "max", "amax", "avg", "norm1", "norm2")
+_PROPAGATE_NAN, _NO_INDICES, _32_BIT_INDICES = 1, 0, 0
+_ACCURATE, _LOG, _OVER_CHANNELS = 1, 2, 1
+
+
+def pointwise(recipe: Recipe, node: Node) -> Iterator[Plan]:
+    mode = attribute(node, "mode")
+    yield _tensor_op(recipe, node) if mode in _TENSOR_OPS else _activation(recipe, node)
+
+
+def _activation(recipe: Recipe, node: Node) -> Plan:
+    library, is_gradient = recipe.library, node.attrs["mode"].endswith("_bwd")
+    descriptor = library.activation_descriptor(library.activation(node))
+    _take_inputs(node, 2 if is_gradient else 1)
+    if len({tensor.shape for tensor in node.ports.values()}) > 1 and _broadcasts(node):
+        raise Inexpressible("MIOpen's activations do not broadcast")
+    recipe.facts |= library.activation_facts(descriptor)
+    first, x, result = (recipe.operand(node.ports.get(port)) for port in ("in_0", "in_1", "out_0"))
+    if not is_gradient:
+        recipe.launch("ActivationForward", descriptor, ONE, *first, ZERO, *result)
+        return recipe.plan()
+    y = recipe.temporary(node.ports.get("in_1"))
+    recipe.launch("ActivationForward", descriptor, ONE, *x, ZERO, *y)
+    recipe.launch("ActivationBackward", descriptor, ONE, *y, *first, *x, ZERO, *result)
+    return recipe.plan(arithmetic=["saved_output"])
+
+
+def _tensor_op(recipe: Recipe, node: Node) -> Plan:
+    _take_inputs(node, 2)
+    code, factor = _TENSOR_OPS[node.attrs["mode"]]
+    rank = max(len(tensor.shape) for tensor in node.ports.values())
+    ports = {port: with_leading_axes(tensor, rank) for port, tensor in node.ports.items()}
+    terms = [(ONE, ports.get("in_0")), (ctypes.pointer(c_float(factor)), ports.get("in_1"))]
+    if len(ports) == 3 and ports["in_0"].shape != ports["out_0"].shape and _broadcasts(node):
+        if ports["in_1"].shape != ports["out_0"].shape:
+            raise Inexpressible("miopenOpTensor broadcasts only one input")
+        terms.reverse()
+    inputs = (argument for scale, tensor in terms for argument in (scale, *recipe.operand(tensor)))
+    recipe.launch("OpTensor", code, *inputs, ZERO, *recipe.operand(ports.get("out_0")))
+    return recipe.plan()
+
+
+def _take_inputs(node: Node, count: int) -> None:
+    if extra := set(node.inputs) & set(("in_0", "in_1", "in_2")[count:]):
+        raise Inexpressible(f"MIOpen's {node.attrs['mode']} has no argument for {min(extra)}")
+
+
+def _broadcasts(node: Node) -> bool:
+    try:
+        return "out_0" in node and node["out_0"].shape == np.broadcast_shapes(*(t.shape for t in node.ports.values()))
+    except ValueError:
+        return False
+
+
+def softmax(recipe: Recipe, node: Node) -> Iterator[Plan]:
+    views = {port: _over_channels(tensor, node.attrs["axis"]) for port, tensor in node.ports.items()}
+    if len({tensor.shape for tensor in views.values()}) < len({tensor.shape for tensor in node.ports.values()}):
+        raise Inexpressible("the shapes differ only in axes that MIOpen's softmax takes as one")
+    x, y, dy, dx = (recipe.operand(views.get(port)) for port in ("x", "y", "dy", "dx"))
+    options = (_LOG if node.attrs["log"] else _ACCURATE, _OVER_CHANNELS)
+    if node.op == "softmax":
+        recipe.launch("SoftmaxForward_V2", ONE, *x, ZERO, *y, *options)
+    else:
+        recipe.launch("SoftmaxBackward_V2", ONE, *y, *dy, ZERO, *dx, *options)
+    yield recipe.plan()
+
+
+def _over_channels(tensor: Tensor, axis: int) -> Tensor:
+    """MIOpen's softmax takes rank 4, and works along axis 1."""
+    if axis not in range(len(tensor.shape)):
+        raise Inexpressible("MIOpen's softmax has no axis argument")
+    if axis == 1 and len(tensor.shape) <= 4:
+        return with_trailing_axes(tensor, 4)
+    return with_trailing_axes(folded(tensor, (axis, axis + 1)), 4)
+
+
+def reduction(recipe: Recipe, node: Node) -> Iterator[Plan]:
+    library, mode = recipe.library, attribute(node, "mode")
+    if mode not in _REDUCTIONS:
+        raise Inexpressible(f"MIOpen has no reduction {mode}")
+    if node.attrs["is_deterministic"]:
+        raise Inexpressible("MIOpen's reductions cannot be asked to be deterministic")
+    descriptor = library.create("ReduceTensorDescriptor")
+    options = (data_type(node.compute_dtype), _PROPAGATE_NAN, _NO_INDICES, _32_BIT_INDICES)
+    library.call("SetReduceTensorDescriptor", descriptor, _REDUCTIONS.index(mode), *options)
+    full, reduced = (recipe.operand(node.ports.get(port)) for port in ("in", "out"))
+    size = library.size("GetReductionWorkspaceSize", library.handle, descriptor, full[0], reduced[0])
+    in_doubles = "in" in node and node["in"].dtype == "fp64"
+    one, zero = (ctypes.pointer(c_double(1)), ctypes.pointer(c_double(0))) if in_doubles else (ONE, ZERO)
+    no_indices = recipe.workspace(0)
+    recipe.launch("ReduceTensor", descriptor, *no_indices, *recipe.workspace(size), one, *full, zero, *reduced)
+    yield recipe.plan()
