@@ -1,0 +1,1 @@
+"""NVIDIA cuDNN: its graph API through the frontend, and its legacy descriptor calls."""

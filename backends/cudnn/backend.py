@@ -1,0 +1,67 @@
+"""The cuDNN backend: the graph API's plans in the heuristics' order, then the legacy calls."""
+
+import math
+from collections.abc import Iterator, Mapping
+from importlib.util import find_spec
+
+from opmatrix.backends.cudnn import legacy_ops
+from opmatrix.backends.cudnn.frontend import Frontend
+from opmatrix.backends.cudnn.graph_api import Reach, graph_plans
+from opmatrix.backends.cudnn.legacy import Legacy
+from opmatrix.backends.cudnn.statement import require_statable
+from opmatrix.backends.devices.count import nvidia_gpus
+from opmatrix.backends.devices.gpu import cuda_device
+from opmatrix.harness.backend import Backend, Inexpressible, Plan, Refusal, Unavailable
+from opmatrix.harness.graph import Graph
+
+
+class Cudnn(Backend):
+    # There is no `validate` stage: the frontend's leaves shapes and types to the library, which sees them at build.
+    kind = "gpu"
+    library = "cuDNN"
+
+    def __init__(self, device_index: int = 0, options: Mapping[str, str] | None = None) -> None:
+        super().__init__(device_index, options)
+        self._reach = _reach(self.options)
+        self.device = cuda_device(device_index)
+        self._frontend = Frontend()
+        self._legacy = Legacy(self._frontend)
+        self.version = self._frontend.version
+
+    @classmethod
+    def gpu_count(cls) -> int:
+        return nvidia_gpus() if find_spec("cudnn") else 0
+
+    def build(self, graph: Graph) -> Iterator[Plan]:
+        require_statable(graph)
+        built = False
+        objections: list[Refusal | Inexpressible] = []
+        sources = [graph_plans(self._frontend, graph, self._reach)]
+        if legacy_ops.covers(graph):
+            sources.append(legacy_ops.plans(self._legacy, graph))
+        for source in sources:
+            try:
+                for plan in source:
+                    built = True
+                    yield plan
+            except (Refusal, Inexpressible) as objection:
+                objections.append(objection)
+        if not built:
+            raise _most_telling(objections, graph)
+
+
+def _reach(options: Mapping[str, str]) -> Reach:
+    compiled, unranked = options.get("compiled", "1"), options.get("unranked", "false")
+    if compiled != "all" and not (compiled.isdecimal() and int(compiled) > 0):
+        raise Unavailable(f"the backend option compiled takes all or a number from 1, not {compiled!r}")
+    if unranked not in ("true", "false"):
+        raise Unavailable(f"the backend option unranked takes true or false, not {unranked!r}")
+    return Reach(math.inf if compiled == "all" else int(compiled), unranked == "true")
+
+
+def _most_telling(objections: list[Refusal | Inexpressible], graph: Graph) -> Exception:
+    first, last = objections[0], objections[-1]
+    if isinstance(first, Inexpressible) or isinstance(last, Refusal):
+        return last
+    # The control may have run on the legacy calls alone. "No engine" then says nothing about the broken part.
+    return last if graph.broken and first.code == "cudnnGraphNotSupportedError" else first

@@ -1,0 +1,178 @@
+"""One function for each op of the graph API. It adds the node, and gives the library's tensor for each output."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from opmatrix.backends.cudnn.frontend import Frontend
+from opmatrix.harness.backend import Inexpressible
+from opmatrix.harness.graph import Node
+from opmatrix.harness.ops.sdpa import band, score_scale
+
+Outputs = dict[str, Any]
+
+
+@dataclass
+class Site:
+    """Where a node goes: the library's graph, and its tensor for each input port."""
+
+    frontend: Frontend
+    graph: Any
+    node: Node
+    inputs: dict[str, Any]
+
+    def add(self, method: str, *ports: str, **keywords: Any) -> Any:
+        """Call the graph's method on these ports. One that is left out is passed as None."""
+        return self.frontend.call(
+            getattr(self.graph, method),
+            *(self.inputs.get(port) for port in ports),
+            **keywords,
+            compute_data_type=self.frontend.dtype(self.node.compute_dtype, virtual=True),
+            name=self.node.name,
+        )
+
+    def enum(self, kind: str, member: str | None) -> Any:
+        return getattr(getattr(self.frontend.api._pybind_module, kind), (member or "not_set").upper())
+
+    def require(self, *ports: str) -> None:
+        if missing := [port for port in ports if port not in self.node]:
+            raise Inexpressible(f"the graph API's {self.node.op} needs {' and '.join(missing)}")
+
+
+def _named(ports: str, tensors: list[Any]) -> Outputs:
+    return {port: tensor for port, tensor in zip(ports.split(), tensors, strict=True) if tensor is not None}
+
+
+def convolution(site: Site, node: Node) -> Outputs:
+    ports = {"conv_fprop": ("x", "w"), "conv_dgrad": ("dy", "w"), "conv_wgrad": ("x", "dy")}[node.op]
+    geometry = {name: node.attrs[name] or () for name in ("pre_padding", "post_padding", "stride", "dilation")}
+    if node.attrs["conv_mode"] is None:
+        raise Inexpressible("the frontend's convolution mode cannot be left unset")
+    mode = site.enum("convolution_mode", node.attrs["conv_mode"])
+    return dict.fromkeys(node.outputs, site.add(node.op, *ports, **geometry, convolution_mode=mode))
+
+
+def matmul(site: Site, node: Node) -> Outputs:
+    return {"c": site.add("matmul", "a", "b")}
+
+
+def pointwise(site: Site, node: Node) -> Outputs:
+    attrs, mode = node.attrs, node.attrs["mode"]
+    if mode is None:
+        raise Inexpressible("the frontend has one function for each pointwise mode")
+    function = mode.removesuffix("_fwd").removesuffix("_op").replace("_bwd", "_backward")
+    family = function.removesuffix("_backward")
+    keywords = {
+        "relu": {
+            "negative_slope": attrs["relu_lower_clip_slope"],
+            "lower_clip": attrs["relu_lower_clip"],
+            "upper_clip": attrs["relu_upper_clip"],
+        },
+        "swish": {"swish_beta": attrs["swish_beta"]},
+        "gen_index": {"axis": attrs["axis"]},
+    }.get(family, {})
+    if family == "gen_index" and attrs["axis"] is None:
+        raise Inexpressible("the frontend's gen_index always takes an axis")
+    fixed = {"elu": "elu_alpha", "softplus": "softplus_beta"}.get(family)
+    if fixed and attrs[fixed] not in (None, 1):
+        raise Inexpressible(f"the frontend's Python binding has no {fixed}")
+    ports = ("in_1", "in_2", "in_0") if mode == "binary_select" else tuple(node.inputs)
+    return {"out_0": site.add(function, *ports, **keywords)}
+
+
+def reduction(site: Site, node: Node) -> Outputs:
+    return {"out": site.add("reduction", "in", mode=site.enum("reduction_mode", node.attrs["mode"]))}
+
+
+def batchnorm(site: Site, node: Node) -> Outputs:
+    running = ("prev_running_mean", "prev_running_variance", "momentum", "next_running_mean", "next_running_variance")
+    for together in (running, ("mean", "inv_variance")):
+        if any(port in node for port in together):
+            site.require(*together)
+    outputs = site.add("batchnorm", "x", "scale", "bias", *running[:2], "epsilon", "momentum")
+    return _named("y mean inv_variance next_running_mean next_running_variance", outputs)
+
+
+def batchnorm_inference(site: Site, node: Node) -> Outputs:
+    return {"y": site.add("batchnorm_inference", "x", "mean", "inv_variance", "scale", "bias")}
+
+
+def norm_backward(site: Site, node: Node) -> Outputs:
+    site.require("mean", "inv_variance")
+    if "epsilon" in node and node["epsilon"].value is None:
+        raise Inexpressible(f"the graph API's {node.op} takes no epsilon")
+    return _named("dx dscale dbias", site.add(node.op, "dy", "x", "scale", "mean", "inv_variance"))
+
+
+def norm_forward(site: Site, node: Node) -> Outputs:
+    ports = "y mean inv_variance" if node.op == "layernorm" else "y inv_rms"
+    if len(node.outputs) > 1:
+        site.require(*ports.split())
+    given = {port: site.inputs.get(port) for port in ("scale", "bias", "epsilon")}
+    phase = site.enum("norm_forward_phase", node.attrs["forward_phase"])
+    return _named(ports, site.add(node.op, norm_forward_phase=phase, input=site.inputs["x"], **given))
+
+
+def rmsnorm_backward(site: Site, node: Node) -> Outputs:
+    outputs = site.add("rmsnorm_backward", "dy", "x", "scale", "inv_rms", has_dbias="dbias" in node)
+    return _named("dx dscale dbias", outputs)
+
+
+def _attention(site: Site, node: Node) -> dict[str, Any]:
+    left, right, bottom_right = band(node)
+    return {
+        "attn_scale": site.inputs["scale"] if "scale" in node else score_scale(node),
+        "bias": site.inputs.get("attn_mask"),
+        "diagonal_band_left_bound": left,
+        "diagonal_band_right_bound": right,
+        "diagonal_alignment": site.enum("diagonal_alignment", "bottom_right" if bottom_right else "top_left"),
+    }
+
+
+def sdpa(site: Site, node: Node) -> Outputs:
+    return _named("o stats", site.add("sdpa", "q", "k", "v", generate_stats="stats" in node, **_attention(site, node)))
+
+
+def sdpa_backward(site: Site, node: Node) -> Outputs:
+    # The one output that the caller makes and the node takes as an argument.
+    dbias = site.graph.tensor(node["dbias"].shape, node["dbias"].strides) if "dbias" in node else None
+    outputs = site.add("sdpa_backward", "q", "k", "v", "o", "do", "stats", dBias=dbias, **_attention(site, node))
+    return _named("dq dk dv dbias", [*outputs, dbias])
+
+
+def block_scale_quantize(site: Site, node: Node) -> Outputs:
+    _require_block_size(node)
+    keywords = {"block_size": node.attrs["block_size"], "axis": node.attrs["axis"]}
+    return _named("y scale", site.add(node.op, "x", **keywords, transpose=bool(node.attrs["transpose"])))
+
+
+def block_scale_dequantize(site: Site, node: Node) -> Outputs:
+    _require_block_size(node)
+    negative = bool(node.attrs["is_negative_scale"])
+    return {"y": site.add(node.op, "x", "scale", block_size=node.attrs["block_size"], is_negative_scale=negative)}
+
+
+def _require_block_size(node: Node) -> None:
+    if node.attrs["block_size"] is None:
+        raise Inexpressible("the frontend's block size cannot be left unset")
+
+
+NODES: dict[str, Callable[[Site, Node], Outputs]] = {
+    "batchnorm": batchnorm,
+    "batchnorm_backward": norm_backward,
+    "batchnorm_inference": batchnorm_inference,
+    "block_scale_dequantize": block_scale_dequantize,
+    "block_scale_quantize": block_scale_quantize,
+    "conv_dgrad": convolution,
+    "conv_fprop": convolution,
+    "conv_wgrad": convolution,
+    "layernorm": norm_forward,
+    "layernorm_backward": norm_backward,
+    "matmul": matmul,
+    "pointwise": pointwise,
+    "reduction": reduction,
+    "rmsnorm": norm_forward,
+    "rmsnorm_backward": rmsnorm_backward,
+    "sdpa": sdpa,
+    "sdpa_backward": sdpa_backward,
+}
