@@ -1,0 +1,22 @@
+format: 1
+defaults:
+  with: {x: [2, 8, 5, 6], axis: 1}
+  matrix:
+    op: [softmax, softmax_backward]
+    dtype: [fp32, fp16, bf16]
+
+cases:
+  - name: views
+    matrix: {axis: [1, 3], view: {use: views}}
+
+  - name: dy_views
+    op: softmax_backward
+    matrix:
+      log: [false, true]
+      view:
+        alone_nhwc: {layout: nchw, dy.layout: nhwc}
+        padded_batch: {layout: nhwc, dy.strides: [256, 1, 48, 8]}
+        unaligned: {layout: nchw, dy.offset: 1}
+
+  - name: unit_axes
+    matrix: {view: {use: unit_axes}}
