@@ -1,0 +1,1 @@
+"""AMD's hipDNN: its Python frontend, and the JSON files of its test suite."""

@@ -1,0 +1,150 @@
+"""hipDNN through its Python frontend, with device memory through hip-python."""
+
+import importlib.util
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from opmatrix.backends.devices.count import amd_gpus
+from opmatrix.backends.devices.gpu import hip_device
+from opmatrix.backends.hipdnn.dialect import index_producer, restate
+from opmatrix.backends.hipdnn.frontend import FrontendGraph, member
+from opmatrix.harness.backend import STAGES, Backend, Facts, Inexpressible, Plan, Refusal, Unavailable
+from opmatrix.harness.graph import Graph, Node
+
+BLOCK = 256  # scratch tensors start at multiples of this
+
+
+@dataclass
+class Built:
+    graph: FrontendGraph
+    workspace: int
+
+
+class Hipdnn(Backend):
+    kind = "gpu"
+    library = "hipDNN"
+    note = "not yet run against the real library"
+    stages = STAGES
+
+    def __init__(self, device_index: int = 0, options: Mapping[str, str] | None = None) -> None:
+        super().__init__(device_index, options)
+        try:
+            import hipdnn_frontend
+        except ImportError as error:
+            why = " ".join(str(error).split())
+            raise Unavailable(f"cannot import hipdnn_frontend, which is built from hipDNN's source: {why}") from error
+        self._library = hipdnn_frontend
+        self.version = hipdnn_frontend.__version__
+        self.device = hip_device(device_index)
+        try:
+            if "plugin_path" in self.options:
+                paths = _plugin_paths(self.options["plugin_path"])
+                hipdnn_frontend.set_engine_plugin_paths(paths, hipdnn_frontend.PluginLoadingMode.ABSOLUTE)
+            self._handle = hipdnn_frontend.create_handle()
+        except RuntimeError as error:
+            raise Unavailable(f"hipDNN did not start: {error}") from error
+
+    @classmethod
+    def gpu_count(cls) -> int:
+        return amd_gpus() if importlib.util.find_spec("hipdnn_frontend") else 0
+
+    def validate(self, graph: Graph) -> Facts:
+        nodes = restate(graph)
+        stated = FrontendGraph(self._library, graph, nodes)
+        stated.call("validate")
+        return {**stated.facts, **self._inferred_facts(graph, nodes)}
+
+    def build(self, graph: Graph) -> Iterator[Plan]:
+        nodes = restate(graph)
+        refusals = []
+        engines = self._engines(graph, nodes)
+        for engine in engines:
+            try:
+                built = self._build(graph, nodes, engine)
+            except Refusal as refusal:  # hipDNN itself falls back on the next engine
+                refusals.append(refusal)
+                continue
+            yield self._plan(graph, built, engine)
+        if len(refusals) == len(engines):
+            raise refusals[0] if refusals else Refusal("get_ranked_engine_ids: no engine takes the graph")
+
+    def _inferred_facts(self, graph: Graph, nodes: Sequence[Node]) -> Facts:
+        """Shapes and strides count as facts only from a graph in which we left them out."""
+        probe = FrontendGraph(self._library, graph, nodes, infer=True)
+        try:
+            probe.call("validate")
+        except Refusal:  # it infers less than we do
+            return {}
+        facts = {}
+        for name in (tensor.name for node in nodes for tensor in node.outputs.values() if tensor.inferred):
+            if name in probe.tensors:
+                facts[f"{name}.shape"] = tuple(probe.tensors[name].get_dim())
+                facts[f"{name}.strides"] = tuple(probe.tensors[name].get_stride())
+        return facts
+
+    def _operation_graph(self, graph: Graph, nodes: Sequence[Node]) -> FrontendGraph:
+        stated = FrontendGraph(self._library, graph, nodes)
+        stated.call("validate")
+        stated.call("build_operation_graph", self._handle)
+        return stated
+
+    def _engines(self, graph: Graph, nodes: Sequence[Node]) -> list[int]:
+        stated = self._operation_graph(graph, nodes)
+        stated.call("create_execution_plans")  # gives the error code, which the ranking's exception lacks
+        return list(dict.fromkeys(stated.call("get_ranked_engine_ids")))
+
+    def _build(self, graph: Graph, nodes: Sequence[Node], engine: int | None) -> Built:
+        """A graph of its own for each engine. A preferred engine would be a hint only, so it is pinned."""
+        stated = self._operation_graph(graph, nodes)
+        if engine is None:
+            stated.call("create_execution_plans")
+        else:
+            stated.call("create_execution_plan_ext", engine)
+        stated.call("check_support")
+        stated.call("build_plans")
+        return Built(stated, stated.call("get_workspace_size"))
+
+    def _plan(self, graph: Graph, built: Built, engine: int) -> Plan:
+        producers = [index_producer(node) for node in graph.nodes if _reads_index(node)]
+        try:
+            steps = [*(self._build(graph, [node], None) for node in producers), built]
+        except Refusal as refusal:
+            raise Inexpressible(f"the gradient needs an index, and the forward op was refused: {refusal}") from refusal
+        size, scratch = max(step.workspace for step in steps), {}
+        for tensor in (tensor for node in producers for tensor in node.outputs.values()):
+            scratch[tensor.name] = -(-size // BLOCK) * BLOCK
+            size = scratch[tensor.name] + tensor.nbytes
+
+        def run(pointers: Mapping[str, int], workspace: int) -> None:
+            everything = {**pointers, **{name: workspace + start for name, start in scratch.items()}}
+            for step in steps:
+                step.graph.execute(self._handle, everything, workspace)
+
+        name = member(self._handle, "engine_id_to_name")(engine)
+        return Plan(run, name, _arithmetic(graph, name), size)
+
+
+def _reads_index(node: Node) -> bool:
+    return node.op == "pooling_backward" and node.attrs["mode"] == "max" and "x" in node
+
+
+def _arithmetic(graph: Graph, engine: str) -> list[str]:
+    """hipDNN has no notes on an engine's arithmetic, so this goes by what its providers document."""
+    declared = []
+    if engine.endswith("_DETERMINISTIC") or all(node.attrs.get("is_deterministic") for node in graph.nodes):
+        declared.append("deterministic")
+    if engine.startswith("MIOPEN_") and "conv" in graph.op:
+        declared.append("winograd")  # the provider lets MIOpen choose the solver, and does not say which it took
+    return declared
+
+
+def _plugin_paths(option: str) -> list[str]:
+    paths = [Path(path).expanduser().resolve() for path in option.split(os.pathsep) if path]
+    if not paths:
+        raise Unavailable("plugin_path is empty; give plugin files or folders")
+    for path in paths:
+        if not path.exists():  # hipDNN would start without it, and refuse every graph
+            raise Unavailable(f"plugin_path: there is no {path}")
+    return [str(path) for path in paths]

@@ -1,0 +1,98 @@
+"""Writes a graph as hipDNN's JSON. Its readers differ by op in where things go, and in which keys they demand."""
+
+import json
+from typing import Any
+
+from opmatrix.backends.hipdnn.dialect import DEFAULT_ALIGNMENT, KINDS, alignment, data_type, restate
+from opmatrix.harness.backend import Inexpressible
+from opmatrix.harness.graph import Graph, Node, Tensor
+from opmatrix.harness.ops import OPS
+
+Json = dict[str, Any]
+
+PORT = "_tensor_uid"
+PHASES = ("NOT_SET", "INFERENCE", "TRAINING")
+VALUE_TYPES = {"fp64": "Float64Value", "fp32": "Float32Value", "fp16": "Float16Value", "bf16": "BFloat16Value"}
+# hipDNN stops at these while it reads the graph, and its suite counts that as a broken test, not as a rejection.
+UNLOADABLE = ("port.missing", "attribute.missing", "tensor.negative_size", "tensor.empty", "tensor.strides")
+
+_SEQUENCES = "seq_len_q seq_len_kv seed offset dropout_mask dropout_scale"
+# Ports and attributes that we never use, but that the readers want to see.
+UNUSED_INPUTS = {
+    "sdpa": f"{_SEQUENCES} page_table_k page_table_v block_mask sink_token descale_q descale_k descale_v descale_s "
+    "scale_s scale_o",
+    "sdpa_backward": f"{_SEQUENCES} dropout_scale_inv",
+}
+UNUSED_OUTPUTS = {"sdpa": "max sum_exp rng_dump amax_s amax_o"}
+_MASKS: Json = {"alibi_mask": False, "padding_mask": False, "dropout_probability": None}
+UNUSED_ATTRIBUTES: dict[str, Json] = {
+    "sdpa": _MASKS | {"max_seq_len_kv": None, "mma_core_mode": "unset", "implementation": "AUTO"},
+    "sdpa_backward": _MASKS,
+}
+
+
+def graph_json(graph: Graph, name: str) -> Json:
+    """Raises `Inexpressible`."""
+    nodes = restate(graph, serialized=True)
+    if graph.broken in UNLOADABLE:
+        raise Inexpressible(f"hipDNN's suite cannot load a graph that breaks {graph.broken}")
+    tensors = {tensor.name: tensor for node in nodes for tensor in node.ports.values()}
+    uids = {name: uid for uid, name in enumerate(tensors)}
+    document = {
+        "name": name,
+        "io_data_type": data_type(graph.dtype),
+        "compute_data_type": data_type(graph.compute_dtype),
+        "intermediate_data_type": data_type(graph.intermediate_dtype),
+        "is_override_shape_enabled": False,
+        "nodes": [_node(node, uids) for node in nodes],
+        "tensors": [_tensor(tensor, uids[tensor.name]) for tensor in tensors.values()],
+    }
+    try:
+        return json.loads(json.dumps(document, allow_nan=False))
+    except ValueError:
+        raise Inexpressible("JSON has no infinity and no NaN") from None
+
+
+def _tensor(tensor: Tensor, uid: int) -> Json:
+    entry: Json = {
+        "uid": uid,
+        "name": tensor.name,
+        "data_type": data_type(tensor.dtype),
+        "dims": tensor.shape,
+        "strides": tensor.strides,
+        "virtual": tensor.virtual,
+    }
+    if alignment(tensor) != DEFAULT_ALIGNMENT:
+        entry["alignment"] = alignment(tensor)
+    if tensor.value is not None:
+        if tensor.dtype not in VALUE_TYPES:
+            raise Inexpressible(f"{tensor.name} is a scalar, and {tensor.dtype} is not a floating-point type")
+        entry |= {"value": tensor.value, "value_type": VALUE_TYPES[tensor.dtype]}
+    return entry
+
+
+def _node(node: Node, uids: dict[str, int]) -> Json:
+    head = {"type": KINDS[node.op].type, "name": node.name, "compute_data_type": data_type(node.compute_dtype)}
+    used = {port + PORT: uids[tensor.name] for port, tensor in node.ports.items()}
+    attrs = node.attrs | UNUSED_ATTRIBUTES.get(node.op, {})
+    if node.op in ("reduction", "pooling", "pooling_backward"):
+        return head | used | attrs
+
+    def section(names: list[str]) -> Json:
+        return {name + PORT: used.get(name + PORT) for name in names}
+
+    op = OPS[node.op]
+    inputs = section([port.name for port in op.inputs] + UNUSED_INPUTS.get(node.op, "").split())
+    outputs = section([port.name for port in op.outputs] + UNUSED_OUTPUTS.get(node.op, "").split())
+    if node.op in ("batchnorm", "batchnorm_backward"):
+        inputs["peer_stats" + PORT] = []
+    elif node.op == "pointwise":
+        inputs["axis" + PORT] = attrs.pop("axis")  # the axis itself, despite the name
+        inputs, attrs = inputs | attrs, {}
+    elif node.op == "layernorm":
+        attrs["forward_phase"] = PHASES.index(attrs["forward_phase"])
+    elif node.op == "sdpa":
+        attrs = {"attributes": attrs}
+    elif node.op == "sdpa_backward" or node.op.startswith("conv"):
+        attrs = {"parameters": attrs}
+    return head | {"inputs": inputs, "outputs": outputs} | attrs

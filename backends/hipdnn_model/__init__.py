@@ -1,0 +1,1 @@
+"""A model of hipDNN with its MIOpen provider."""
