@@ -56,7 +56,7 @@ class Draw:
             dtype = DTYPES[self.node[port].dtype]
             if dtype.is_float:
                 return rng.uniform(-reach, reach, shape)
-            return rng.integers(max(dtype.min, -128), min(dtype.max, 127), shape, endpoint=True).astype(np.float64)
+            return np.floor(rng.uniform(max(dtype.min, -128), min(dtype.max, 127) + 1, shape))
 
         self.custom(port, whole if self.exact else real, Texture.CENTRED)
 

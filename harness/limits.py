@@ -2,8 +2,9 @@
 
 FILE_BYTES = 8 * 2**20
 NESTING = 32
-VALUES = 2_000_000  # in one file, with each alias counted as what it stands for
-CASES = 1_000_000  # from one file, before `exclude` and `combine` thin them
+VALUES = 1_000_000  # in one file, with each alias counted as what it stands for
+CASES = 250_000  # from one file, before `exclude` thins them
+AXES = 32
 NODES = 64
 RANK = 12
 LARGEST_INTEGER = 2**40

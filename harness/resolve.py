@@ -2,7 +2,7 @@
 
 import graphlib
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -233,7 +233,7 @@ class _Resolver:
             raise SettingError(
                 key, f"{draft.name} is {'an output' if draft.produced else 'a scalar'}; it takes no fill"
             )
-        return Tensor(**vars(tensor) | {"fill": values.fill(key, written, tensor.shape if valid else None)})
+        return replace(tensor, fill=values.fill(key, written, tensor.shape if valid else None))
 
     def _check_layout(self, tensors: dict[str, Tensor]) -> None:
         if isinstance(self.layout, tuple) and all(len(each.shape) != len(self.layout) for each in tensors.values()):

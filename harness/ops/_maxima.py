@@ -26,7 +26,9 @@ def tie_free(rng: np.random.Generator, shape: Shape, windows: Windows) -> Array:
     count = math.prod(block)
     levels = _LEVELS[np.minimum(np.arange(count) * max(1, len(_LEVELS) // count), len(_LEVELS) - 1)]
     values = rng.permuted(np.broadcast_to(levels, (*shape[:2], count)), axis=2).reshape(*shape[:2], *block)
-    return values[(..., *np.ix_(*(np.arange(size) % period for size, period in zip(shape[2:], block, strict=True))))]
+    for axis, period in enumerate(block, 2):
+        values = values.take(np.arange(shape[axis]) % period, axis)
+    return values
 
 
 class Maxima:

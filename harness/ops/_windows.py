@@ -1,5 +1,6 @@
 """What convolution and pooling share: a window that slides over padded space."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -57,6 +58,11 @@ def input_space(output: Shape, window: Shape, attrs: Attrs) -> Shape:
     return tuple(size - 1 - room for size, room in zip(output, slack((0,) * len(output), window, attrs), strict=True))
 
 
+def padding_cells(x: Shape, attrs: Attrs) -> int:
+    sides = zip(x[2:], attrs["pre_padding"], attrs["post_padding"], strict=True)
+    return x[0] * x[1] * math.prod(map(sum, sides)) - math.prod(x)
+
+
 def padded(x: Array, before: Shape, after: Shape, value: complex = 0) -> Array:
     """Like `np.pad` on the spatial axes, at a fraction of its cost on small arrays."""
     if not any(before) and not any(after):
@@ -68,4 +74,4 @@ def padded(x: Array, before: Shape, after: Shape, value: complex = 0) -> Array:
 
 
 def interior(x: Array, before: Shape, space: Shape) -> Array:
-    return x[(..., *(slice(start, start + size) for start, size in zip(before, space, strict=True)))]
+    return x[:, :, *[slice(start, start + size) for start, size in zip(before, space, strict=True)]]

@@ -86,6 +86,10 @@ class Op(ABC):
     def reference(self, node: Node, given: Estimates, arithmetic: Arithmetic) -> Estimates:
         """The float64 answer and its bound for each output port, before rounding to the output's type."""
 
+    def scratch_elements(self, node: Node) -> int:
+        """The size of what the reference makes beyond its ports, where that can be far larger than they are."""
+        return 0
+
     def batched_ports(self, node: Node) -> Collection[str]:
         """If samples along axis 0 are independent, the ports that have that axis. Large cases run in slices of it."""
         return ()

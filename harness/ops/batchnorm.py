@@ -1,6 +1,7 @@
 """Batch normalisation: statistics for each channel, over the batch and all of space."""
 
 from collections.abc import Collection
+from typing import ClassVar
 
 from opmatrix.harness.draw import Draw
 from opmatrix.harness.estimate import Arithmetic, Axes, Estimate
@@ -21,7 +22,7 @@ from opmatrix.harness.ops._normalization import (
     statistic,
     statistics_in_pairs,
 )
-from opmatrix.harness.ops.base import Attrs, Estimates, Op, Port, Shapes, first_given, rule
+from opmatrix.harness.ops.base import Attrs, Estimates, Op, Port, Rule, Shapes, first_given, rule
 
 FULL_SIZE = ("x", "y", "dy", "dx")
 RUNNING = ("prev_running_mean", "prev_running_variance", "momentum", "next_running_mean", "next_running_variance")
@@ -70,7 +71,7 @@ def _broadcastable(node: Node, given: Estimates) -> dict[str, Estimate]:
 
 
 class BatchnormOp(Op):
-    rules = (has_channels, shaped_as_x, one_per_channel)
+    rules: ClassVar[tuple[Rule, ...]] = (has_channels, shaped_as_x, one_per_channel)
 
     def infer(self, shapes: Shapes, attrs: Attrs) -> Shapes:
         x = first_given(shapes, *FULL_SIZE)
@@ -132,7 +133,13 @@ class BatchnormInference(BatchnormOp):
     """Inference: y = scale * (x - mean) * inv_variance + bias."""
 
     name = "batchnorm_inference"
-    inputs = (X, statistic("mean", "[1, C, 1, ...]"), statistic("inv_variance", "1 / deviation"), SCALE, BIAS)
+    inputs: ClassVar[tuple[Port, ...]] = (
+        X,
+        statistic("mean", "[1, C, 1, ...]"),
+        statistic("inv_variance", "1 / deviation"),
+        SCALE,
+        BIAS,
+    )
     outputs = (Y,)
 
     def reference(self, node: Node, given: Estimates, arithmetic: Arithmetic) -> Estimates:

@@ -1,6 +1,7 @@
 """Quantisation with one scale for each block of elements."""
 
 from collections.abc import Collection, Mapping
+from typing import ClassVar
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from opmatrix.harness.draw import Draw
 from opmatrix.harness.dtypes import DTYPES, Array
 from opmatrix.harness.estimate import Arithmetic, Estimate
 from opmatrix.harness.graph import Node, Shape
-from opmatrix.harness.ops.base import Attribute, Attrs, Estimates, Op, Port, Shapes, first_given, rule, same_shape
+from opmatrix.harness.ops.base import Attribute, Attrs, Estimates, Op, Port, Rule, Shapes, first_given, rule, same_shape
 
 
 def block_shape(rank: int, attrs: Attrs) -> Shape:
@@ -50,7 +51,7 @@ def _per_element(scale: Array, node: Node) -> Array:
 
 
 class BlockScaleOp(Op):
-    rules = (blocks_divide, one_scale_per_block)
+    rules: ClassVar[tuple[Rule, ...]] = (blocks_divide, one_scale_per_block)
 
     def infer(self, shapes: Shapes, attrs: Attrs) -> Shapes:
         x = first_given(shapes, "x", "y")

@@ -14,6 +14,7 @@ from opmatrix.harness.ops._windows import (
     complete_padding,
     input_space,
     output_space,
+    padding_cells,
     slack,
 )
 from opmatrix.harness.ops.base import Attribute, Attrs, CannotInfer, Estimates, Op, Port, Shapes, rule
@@ -136,6 +137,9 @@ class Convolution(Op):
         else:
             raise CannotInfer("give the shapes of x and w")
         return {self.aliases.get(port, port): shape for port, shape in zip("xwy", (x, w, y), strict=True)}
+
+    def scratch_elements(self, node: Node) -> int:
+        return padding_cells(forward_shapes(node)[0], node.attrs)
 
     def terms(self, node: Node) -> int:
         """Products in the sum for one output element."""

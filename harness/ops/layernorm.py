@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection
 from dataclasses import replace
+from typing import ClassVar
 
 from opmatrix.harness.draw import Draw
 from opmatrix.harness.estimate import Arithmetic, Axes
@@ -25,7 +26,7 @@ from opmatrix.harness.ops._normalization import (
     statistics_in_pairs,
     statistics_only_in_training,
 )
-from opmatrix.harness.ops.base import Attribute, Attrs, Estimates, Op, Port, Shapes, first_given, rule, same_shape
+from opmatrix.harness.ops.base import Attribute, Attrs, Estimates, Op, Port, Rule, Shapes, first_given, rule, same_shape
 
 STATISTICS = ("mean", "inv_variance")
 SCALE = Port("scale", "x's normalised axes, alone or after 1s")
@@ -71,7 +72,13 @@ def _axes(node: Node) -> Axes:
 
 
 class LayernormOp(Op):
-    rules = (shaped_as_x, count_in_range, scale_covers_the_axes, statistics_in_pairs, one_statistic_per_sample)
+    rules: ClassVar[tuple[Rule, ...]] = (
+        shaped_as_x,
+        count_in_range,
+        scale_covers_the_axes,
+        statistics_in_pairs,
+        one_statistic_per_sample,
+    )
 
     def complete(self, attrs: Attrs, shapes: Shapes, ports: Collection[str]) -> None:
         complete_phase(attrs, ports)

@@ -44,9 +44,9 @@ class Pointwise(Op):
 
     name = "pointwise"
     inputs = (
-        Port("in_0", "the input; dy of a gradient; the mask of `binary_select`"),
+        Port("in_0", "the input; dy of a gradient"),
         Port("in_1", "present if the mode takes it; the forward input x of a gradient", True),
-        Port("in_2", "present for `binary_select`, which gives in_1 where in_0 is not 0, else in_2", True),
+        Port("in_2", "the mask of `binary_select`, which gives in_0 where it is not 0, else in_1", True),
     )
     outputs = (Port("out_0", "the inputs' broadcast shape"),)
     attributes = (
@@ -77,7 +77,7 @@ class Pointwise(Op):
         elif mode in ("reciprocal", "div"):
             data.nonzero("in_1" if mode == "div" else "in_0", 0.75, 8)
         elif mode.startswith("logical") or mode == "binary_select":
-            for port in INPUTS[: 1 if mode == "binary_select" else 2]:
+            for port in INPUTS[2:] if mode == "binary_select" else INPUTS[:2]:
                 data.custom(port, lambda rng, shape: rng.uniform(-4, 4, shape) * rng.integers(2, size=shape))
         elif mode.endswith("_bwd"):
             data.centred("in_0")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection
+from typing import ClassVar
 
 import numpy as np
 
@@ -18,9 +19,10 @@ from opmatrix.harness.ops._windows import (
     input_space,
     output_space,
     padded,
+    padding_cells,
     slack,
 )
-from opmatrix.harness.ops.base import Attribute, Attrs, Estimates, Op, Port, Shapes, first_given, rule, same_shape
+from opmatrix.harness.ops.base import Attribute, Attrs, Estimates, Op, Port, Rule, Shapes, first_given, rule, same_shape
 
 
 def _pooled(node: Node) -> Shape:
@@ -96,7 +98,7 @@ class PoolingOp(Op):
         Attribute("index_mode", "enum", "what an index counts cells of", "image", ("image", "window")),
         Attribute("padding_mode", "enum", "what padding holds for `max`", "neg_inf_pad", ("neg_inf_pad", "zero_pad")),
     )
-    rules = (
+    rules: ClassVar[tuple[Rule, ...]] = (
         has_space,
         one_entry_per_axis,
         positive_window,
@@ -117,6 +119,9 @@ class PoolingOp(Op):
             x = first_given(shapes, "x", "dx")
         y = (*x[:2], *output_space(x[2:], attrs["window"], attrs))
         return {"x": x, "dx": x, "y": y, "dy": y, "index": y}
+
+    def scratch_elements(self, node: Node) -> int:
+        return padding_cells(node["x"].shape, node.attrs)
 
     def batched_ports(self, node: Node) -> Collection[str]:
         return node.ports

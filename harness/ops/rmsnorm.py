@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from typing import ClassVar
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from opmatrix.harness.ops._normalization import (
     statistic,
     statistics_only_in_training,
 )
-from opmatrix.harness.ops.base import Attrs, Estimates, Op, Port, Shapes, first_given, rule, same_shape
+from opmatrix.harness.ops.base import Attrs, Estimates, Op, Port, Rule, Shapes, first_given, rule, same_shape
 
 X = Port("x", "rank 2 or more")
 SCALE = Port("scale", "1s, then x's normalised axes; default: the last axis")
@@ -56,7 +57,7 @@ def _axes(node: Node) -> Axes:
 
 
 class RmsnormOp(Op):
-    rules = (shaped_as_x, scale_is_a_tail, one_statistic_per_sample)
+    rules: ClassVar[tuple[Rule, ...]] = (shaped_as_x, scale_is_a_tail, one_statistic_per_sample)
 
     def complete(self, attrs: Attrs, shapes: Shapes, ports: Collection[str]) -> None:
         complete_phase(attrs, ports)

@@ -122,7 +122,7 @@ class Attention:
             scores = scores + self.given["attn_mask"]
         masked = np.where(visible(self.node), scores.value, -np.inf)
         # A query that sees no key has no probabilities.
-        self.blind = np.isneginf(masked).all(-1, keepdims=True)
+        self.blind = np.asarray(np.isneginf(masked).all(-1, keepdims=True))
         texture = max(Texture.RANDOM, *(estimate.texture for estimate in (self.q, self.k)))
         logs, self.stats = log_softmax(replace(scores, value=np.where(self.blind, 0.0, masked), texture=texture), -1)
         self.stats.value = np.where(self.blind, -np.inf, self.stats.value)
@@ -192,6 +192,9 @@ class SdpaOp(Op):
         for port, size in (("q", reach), ("k", reach), ("v", 1.0), ("do", 1.0), ("attn_mask", 2.0)):
             data.custom(port, lambda rng, shape, size=size: rng.uniform(-size, size, shape), Texture.CENTRED)  # type: ignore[misc]
 
+    def scratch_elements(self, node: Node) -> int:
+        return 3 * math.prod(node["q"].shape[:3]) * node["k"].shape[2]
+
     def batched_ports(self, node: Node) -> Collection[str]:
         batch = node["q"].shape[0]
         ports = [port for port, tensor in node.ports.items() if len(tensor.shape) == 4 and tensor.shape[0] == batch]
@@ -254,7 +257,7 @@ class SdpaBackward(SdpaOp):
             "dv": attention.product("dv", _transposed(attention.narrowed(p)), do),
         }
         results = {"dq": _or_nan(attention.product("dq", narrow, attention.k), blind)}
-        spoiled = blind.any((1, 2, 3), keepdims=True)
+        spoiled = np.asarray(blind.any((1, 2, 3), keepdims=True))
         for port, gradient in per_head.items():
             batch, heads, *rest = node[port].shape
             grouped = gradient.reshape(batch, heads, -1, *rest)

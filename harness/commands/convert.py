@@ -1,0 +1,58 @@
+"""`opmatrix import` and `opmatrix export`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from opmatrix.harness.commands.arguments import Paths, Tier, Where
+from opmatrix.harness.errors import UserError
+
+
+def import_(
+    format: Annotated[str, typer.Argument(help="The foreign format, such as hipdnn or miopen-driver.")],
+    path: Annotated[Path, typer.Argument(help="A file or folder in that format.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The case file to write. It must not exist.")],
+) -> None:
+    """Turn another tool's graphs or logs into a case file."""
+    from opmatrix.harness import registry
+    from opmatrix.harness.case_writer import case_file_text, write_new
+    from opmatrix.harness.loader import load_cases
+
+    importer = registry.load("importers", "format", format)
+    if not path.exists():
+        raise UserError(f"{path}: there is no such file or folder")
+    imported = importer(path)
+    if imported.cases:
+        write_new(output, case_file_text(imported.cases))
+        typer.echo(f"Wrote {len(load_cases(output)):,} cases to {output}")
+    elif not imported.problems:
+        raise UserError(f"{path}: found nothing in the {format} format")
+    _end(imported.problems, "imported")
+
+
+def export(
+    format: Annotated[str, typer.Argument(help="The foreign format, such as hipdnn.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write into.")],
+    paths: Paths = None,
+    tier: Tier = "full",
+    where: Where = None,
+) -> None:
+    """Write cases in another tool's format."""
+    from opmatrix.harness import registry
+    from opmatrix.harness.selection import select_cases
+
+    exporter = registry.load("exporters", "format", format)
+    cases = select_cases(paths or [], tier, where or [])
+    if not cases:
+        raise UserError("no case was selected")
+    exported = exporter(cases, output)
+    typer.echo(f"Wrote {exported.count:,} graphs to {output}")
+    _end(exported.problems, "exported")
+
+
+def _end(problems: Sequence[str], verb: str) -> None:
+    for problem in problems:
+        typer.echo(f"not {verb}: {problem}", err=True)
+    raise typer.Exit(1 if problems else 0)

@@ -1,0 +1,151 @@
+"""Drives one backend. This is the only code that calls a library, and it runs in the worker process."""
+
+import inspect
+import traceback
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from opmatrix.harness.arena import GUARD
+from opmatrix.harness.backend import ARITHMETIC, STAGES, Backend, Inexpressible, Plan, Refusal, RunFailure
+from opmatrix.harness.dtypes import Array
+from opmatrix.harness.errors import unknown
+from opmatrix.harness.graph import Graph
+
+KEPT_BYTES = 2**28  # a larger buffer is given back when a smaller case comes
+
+
+@dataclass
+class BackendInfo:
+    library: str
+    version: str
+    device: str
+    kind: str
+    note: str
+    claims: Path | None
+
+
+@dataclass
+class Engine:
+    name: str
+    arithmetic: frozenset[str]
+    facts: Mapping[str, Any]
+
+
+@dataclass
+class Prepared:
+    stage: str  # the last one that the graph got through, or "run" when it is to be launched
+    facts: Mapping[str, Any]
+    engines: list[Engine] = field(default_factory=list)
+
+
+@dataclass
+class Stopped:
+    """A call that did not succeed."""
+
+    kind: str  # refused, inexpressible, no_engine, too_large, run_error, crash, hang or harness
+    stage: str
+    message: str
+    code: str = ""
+
+
+class Executor:
+    def __init__(self, backend: Backend) -> None:
+        self.backend, self.device = backend, backend.device
+        self.stage = STAGES[0]
+        self.plans: dict[str, Plan] = {}
+        self.base = self.capacity = 0
+
+    def info(self) -> BackendInfo:
+        backend = self.backend
+        claims = Path(inspect.getfile(type(backend))).with_name("claims.yaml")
+        library, version = str(backend.library), str(backend.version)
+        return BackendInfo(
+            library, version, self.device.name, backend.kind, backend.note, claims if claims.is_file() else None
+        )
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        """The method's result, or `Stopped`."""
+        try:
+            return getattr(self, method)(*arguments)
+        except Refusal as error:
+            return Stopped("refused", self.stage, str(error), str(error.code))
+        except Inexpressible as error:
+            return Stopped("inexpressible", self.stage, str(error))
+        except RunFailure as error:
+            return Stopped("run_error", self.stage, str(error), str(error.code))
+        except MemoryError as error:
+            return Stopped("too_large", self.stage, str(error) or "an allocation failed")
+        except Exception as error:
+            return Stopped("harness", self.stage, traceback.format_exc(-6), type(error).__name__)
+
+    def prepare(self, graph: Graph, until: str, engines: str) -> Prepared | Stopped:
+        # Passing a stage that the library lacks would check nothing.
+        until = next(stage for stage in STAGES[STAGES.index(until) :] if stage in (*self.backend.stages, "run"))
+        self.plans = {}
+        self.stage = "validate"
+        prepared = Prepared(until, dict(self.backend.validate(graph)))
+        if until == "validate":
+            return prepared
+        self.stage = "build"
+        offered = []
+        for plan in self.backend.build(graph):
+            offered.append(plan.engine)
+            if engines in ("first", "all", plan.engine) or fnmatchcase(plan.engine, engines):
+                prepared.engines.append(self._adopt(plan))
+                if engines in ("first", plan.engine):
+                    break
+        if not offered:
+            raise Refusal
+        if not self.plans:
+            return Stopped("no_engine", "build", f"no engine matches {engines}; there are {', '.join(offered)}")
+        return prepared
+
+    def _adopt(self, plan: Plan) -> Engine:
+        if plan.engine in self.plans:
+            raise ValueError(f"two plans are named {plan.engine}")
+        for word in set(plan.arithmetic) - ARITHMETIC.keys():
+            raise ValueError(unknown("arithmetic", word, ARITHMETIC))
+        self.plans[plan.engine] = plan
+        return Engine(plan.engine, frozenset(plan.arithmetic), dict(plan.facts))
+
+    def launch(self, image: Array, engine: str, starts: Mapping[str, int], prefill: int) -> bool:
+        """Run on a copy of `image` and bring the copy back. Returns whether the guard after the workspace held."""
+        self.stage = "run"
+        plan, device = self.plans[engine], self.device
+        self._reserve(image.size + plan.workspace + GUARD)
+        workspace = self.base + image.size
+        device.upload(self.base, image)
+        if plan.workspace:
+            device.fill(workspace, prefill, plan.workspace)
+        device.fill(workspace + plan.workspace, prefill, GUARD)
+        try:
+            plan.run({name: self.base + start for name, start in starts.items()}, workspace)
+        finally:  # a refusal counts only if the outputs are untouched
+            device.synchronize()
+            device.download(image, self.base)
+        guard = np.empty(GUARD, np.uint8)
+        device.download(guard, workspace + plan.workspace)
+        return guard.tobytes() == bytes([prefill]) * GUARD
+
+    def native_repro(self, graph: Graph) -> str:
+        return self.backend.native_repro(graph)
+
+    def _reserve(self, nbytes: int) -> None:
+        if nbytes <= self.capacity <= max(KEPT_BYTES, 2 * nbytes):
+            return
+        if self.capacity:
+            self.device.free(self.base)
+        self.capacity = 0
+        wanted = max(nbytes, 2**24)
+        self.base = self.device.allocate(wanted)
+        self.capacity = wanted
+
+
+def declared_rounding(arithmetic: Collection[str]) -> frozenset[str]:
+    """The part of a declaration that changes bounds."""
+    return frozenset(arithmetic) - {"deterministic", "nondeterministic"}

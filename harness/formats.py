@@ -1,0 +1,20 @@
+"""What the importers and exporters of foreign formats return. They are found by entry point."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass
+class Imported:
+    """From `import_cases(path)`, in the group `opmatrix.importers`."""
+
+    cases: list[dict[str, Any]]  # as they stand under `cases:`
+    problems: list[str] = field(default_factory=list)  # one line for each thing that could not be expressed
+
+
+@dataclass
+class Exported:
+    """From `export_cases(cases, folder)`, in the group `opmatrix.exporters`."""
+
+    count: int
+    problems: list[str] = field(default_factory=list)

@@ -1,0 +1,145 @@
+"""Turns case files into pytest items: one for each case and backend."""
+
+import hashlib
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from opmatrix.harness.case import Case
+from opmatrix.harness.errors import UserError
+from opmatrix.harness.files import SUFFIXES, id_prefix, is_yaml, locate
+from opmatrix.harness.loader import load_cases, refuse_duplicates
+from opmatrix.harness.plugin.options import Options
+from opmatrix.harness.problem import data_key
+from opmatrix.harness.registry import backend_name
+from opmatrix.harness.runner import Row
+from opmatrix.harness.selection import in_shard
+from opmatrix.harness.yaml_reader import shown_path
+
+
+class CaseItem(pytest.Item):
+    def __init__(self, *, case: Case, spec: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.case, self.spec = case, spec
+        self.rows: list[Row] = []
+
+    def runtest(self) -> None:
+        self.config.pluginmanager.get_plugin("opmatrix-execution").run(self)  # type: ignore[union-attr]
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, self.case.line - 1, self.name
+
+
+class CaseFile(pytest.File):
+    def __init__(self, *, collection: "Collection", **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.collection = collection
+
+    def collect(self) -> Iterator[CaseItem]:
+        options = self.collection.options
+        try:
+            cases = self.collection.cases_in(self.path)
+        except UserError as error:
+            raise self.CollectError(str(error)) from None
+        for case in _sharing_data(cases):
+            for spec in options.backends:
+                backend = backend_name(spec)
+                wanted = options.failed_before is None or (case.id, backend) in options.failed_before
+                if wanted and case.runs_on(backend) and options.selection.admits(case, backend):
+                    name = case.local_id + (f"@{backend}" if len(options.backends) > 1 else "")
+                    item = CaseItem.from_parent(self, name=name, case=case, spec=spec)
+                    for tag in case.tags:
+                        item.add_marker(self.collection.mark(tag))
+                    yield item
+
+
+def _sharing_data(cases: list[Case]) -> list[Case]:
+    """Written order, except that points which differ only in layout come together, to share one reference."""
+    groups: dict[Any, list[Case]] = {}
+    for case in cases:
+        groups.setdefault((case.line, hash(data_key(case.graph))), []).append(case)
+    return [case for group in groups.values() for case in group]
+
+
+class Collection:
+    def __init__(self, config: pytest.Config, options: Options) -> None:
+        self.config, self.options = config, options
+        self.saw_cases = False
+        self.plan: dict[str, Any] | None = None  # what the run is to do, once that is known
+        self._marks: dict[str, pytest.MarkDecorator] = {}
+        self._by_id_prefix: dict[str, Path] = {}
+        # Ids are ours to select by: pytest's own matching knows nothing of tiers and backends.
+        if options.standalone:
+            self._wanted = locate(config.option.file_or_dir or options.failed_files)
+            config.args = list(map(str, self._wanted))
+        else:
+            ours = [arg for arg in config.args if Path(arg.partition("::")[0]).suffix.lower() in SUFFIXES]
+            self._wanted = locate(ours) if ours else {}
+            config.args = [arg for arg in config.args if arg not in ours] + list(map(str, self._wanted))
+
+    def cases_in(self, path: Path) -> list[Case]:
+        names = list(map(backend_name, self.options.backends))
+        cases = load_cases(path, names)
+        if (twin := self._by_id_prefix.setdefault(id_prefix(path), path)) != path:
+            refuse_duplicates(load_cases(twin, names) + cases)
+        local_ids = self._wanted.get(path.resolve())
+        for name in names if local_ids else ():
+            local_ids = {local_id.removesuffix(f"@{name}") for local_id in local_ids or ()}
+        try:
+            return self.options.selection.cases(cases, local_ids)
+        except UserError as error:
+            raise UserError(f"{shown_path(path)}: {error}") from None
+
+    def mark(self, tag: str) -> pytest.MarkDecorator:
+        if tag not in self._marks:
+            self.config.addinivalue_line("markers", f"{tag}: a tag in a case file")
+            with warnings.catch_warnings(action="ignore"):
+                self._marks[tag] = getattr(pytest.mark, tag)
+        return self._marks[tag]
+
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        return True if self.options.standalone and collection_path.suffix == ".py" else None
+
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> CaseFile | None:
+        if not is_yaml(file_path) and not (self.options.standalone and file_path in self._wanted):
+            return None
+        # Inside a project, pytest's usual node ids can be given back to pytest.
+        nodeid = id_prefix(file_path) if self.options.standalone else None
+        return CaseFile.from_parent(parent, path=file_path, collection=self, nodeid=nodeid)
+
+    def pytest_collectstart(self, collector: pytest.Collector) -> None:
+        self.saw_cases |= isinstance(collector, CaseFile)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        cases = [item for item in items if isinstance(item, CaseItem)]
+        if not cases:
+            return
+        ids = sorted({item.case.id for item in cases})
+        if shard := self.options.shard:
+            items[:] = [item for item in items if not isinstance(item, CaseItem) or in_shard(item.case, shard)]
+        self.plan = {
+            "selection": hashlib.sha256("\n".join(ids).encode()).hexdigest()[:16],
+            "planned": sum(isinstance(item, CaseItem) for item in items),
+        }
+
+    def pytest_report_collectionfinish(self) -> list[str]:
+        return self.header() if self.plan else []
+
+    def header(self) -> list[str]:
+        return [f"backend: {spec}, because {why}" for spec, why in self.options.backends.items()]
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        """Tell an xdist worker its place among those on its own machine."""
+
+        def host(spec: Any) -> str:
+            return (spec.ssh or "").rpartition(" ")[2] or (spec.socket or "").rpartition(":")[0]
+
+        neighbours = [spec.id for spec in node.nodemanager.specs if host(spec) == host(node.gateway.spec)]
+        slot = neighbours.index(node.gateway.id) if node.gateway.id in neighbours else 0
+        node.workerinput["opmatrix_slot"] = (slot, max(len(neighbours), 1))
+        node.workerinput["opmatrix_backends"] = self.options.backends

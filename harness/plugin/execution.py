@@ -1,0 +1,93 @@
+"""Runs the items. Their rows travel on the test reports, so that xdist can bring them to the controller."""
+
+from collections.abc import Generator
+from dataclasses import asdict
+from typing import Any
+
+import pytest
+import threadpoolctl
+
+from opmatrix.harness.backend import Unavailable
+from opmatrix.harness.errors import UserError
+from opmatrix.harness.plugin.collection import CaseFile, CaseItem, Collection
+from opmatrix.harness.plugin.options import Options
+from opmatrix.harness.registry import backend_name
+from opmatrix.harness.runner import Row, Runner, failure_text
+from opmatrix.harness.verdict import OUTCOMES
+
+SHOWN_ENGINES = 4
+
+
+class Execution:
+    def __init__(self, options: Options, collection: Collection) -> None:
+        self.options, self.collection = options, collection
+        self.runner = Runner(options.run)
+        self.backends: list[dict[str, Any]] = []
+        self.fatal = ""  # why no more cases can run
+        self._introduced = False
+
+    def pytest_collectstart(self, collector: pytest.Collector) -> None:
+        if isinstance(collector, CaseFile) and not self._introduced:
+            for spec in self.options.backends:  # libraries load while the cases do
+                self.runner.worker(spec).spawn()
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        if self.collection.plan is None:
+            return
+        if self.options.threads:
+            threadpoolctl.threadpool_limits(self.options.threads)
+        try:
+            for spec, why in self.options.backends.items():
+                info = asdict(self.runner.worker(spec).start())
+                del info["claims"]
+                self.runner.claims(spec)
+                self.backends.append({"name": backend_name(spec), "spec": spec, **info, "why": why})
+        except (Unavailable, UserError) as error:
+            self.fatal = str(error)
+            if not self.options.is_worker:
+                raise pytest.UsageError(self.fatal) from None
+        if self.options.is_worker:
+            session.config.workeroutput["opmatrix"] = self._introduction()  # type: ignore[attr-defined]
+
+    def run(self, item: CaseItem) -> None:
+        try:
+            item.rows = [] if self.fatal else self.runner.rows(item.case, item.spec)
+        except Unavailable as error:
+            self.fatal = str(error)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if not isinstance(item, CaseItem) or report.when != "call" or not report.passed:
+            return report
+        rows, item.rows = item.rows, []
+        introduction = self._introduction() if self.fatal or not self._introduced else {}
+        report.opmatrix = {"rows": rows, **introduction}  # type: ignore[attr-defined]
+        self._introduced = True
+        if rows:
+            self._decide(item, report, rows)
+        else:
+            report.outcome, report.longrepr = "skipped", (str(item.path), item.case.line, self.fatal)
+        return report
+
+    def pytest_unconfigure(self) -> None:
+        self.runner.close()
+
+    def _introduction(self) -> dict[str, Any]:
+        return {"plan": self.collection.plan, "backends": self.backends, "fatal": self.fatal}
+
+    def _decide(self, item: CaseItem, report: pytest.TestReport, rows: list[Row]) -> None:
+        failing = [row for row in rows if row["outcome"] in ("fail", "error") or row["reason"] in self.options.fail_on]
+        worst = max(failing or rows, key=lambda row: OUTCOMES.index(row["outcome"]))
+        if item.config.getoption("xmlpath", None):
+            item.user_properties += [("reason", worst["reason"]), ("repro", worst["repro"])]
+        if failing:
+            texts = [failure_text(row) for row in failing[:SHOWN_ENGINES]]
+            if len(failing) > SHOWN_ENGINES:
+                texts.append(f"... and {len(failing) - SHOWN_ENGINES} more of its {len(rows)} engines")
+            report.outcome, report.longrepr = "failed", "\n".join(texts)
+        elif worst["outcome"] != "pass":
+            why = f"{worst['reason']}: {worst['known'] or worst['message']}"
+            report.outcome, report.longrepr = "skipped", (str(item.path), item.case.line, why)
+            if worst["outcome"] == "xfail":
+                report.wasxfail = why

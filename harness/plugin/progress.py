@@ -1,0 +1,58 @@
+"""Shows how far a long run has come, and the time left."""
+
+import sys
+import time
+from datetime import timedelta
+from typing import Any
+
+import pytest
+
+from opmatrix.harness.plugin.recording import Recording
+
+LOG_SECONDS = 30
+
+
+class Progress:
+    def __init__(self, config: pytest.Config, recording: Recording) -> None:
+        self.config, self.recording = config, recording
+        self.replaces_dots = recording.options.standalone and config.get_verbosity() <= 0
+        # On a terminal one line is redrawn; a log gets a new line now and then.
+        self.redraws = self.replaces_dots and sys.stdout.isatty()
+        self.interval = 0.25 if self.redraws else LOG_SECONDS
+        self.started = self.shown = time.monotonic()
+        self.failed = 0
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, node: Any, ids: list[str]) -> None:
+        if node.gateway.id == node.nodemanager.specs[0].id and any(
+            ".yaml::" in each or ".yml::" in each for each in ids
+        ):
+            for line in self.recording.collection.header():
+                self._terminal().write_line(line)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_report_teststatus(self) -> Any:
+        category, letter, word = yield
+        return category, "" if self.replaces_dots else letter, word
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self.failed += report.failed
+        now, done, planned = time.monotonic(), self.recording.recorded, self.recording.planned
+        if not done:
+            self.started = now
+        elif now - self.shown >= self.interval:
+            self.shown = now
+            left = timedelta(seconds=round((now - self.started) * (planned - done) / done))
+            line = f"{done:,} of {planned:,} cases, {self.failed:,} failed, about {left} left"
+            if self.redraws:
+                self._terminal().write(f"\r{line}\x1b[K", flush=True)
+            else:
+                self._terminal().write_line(line if self.replaces_dots else f"\n{line}")
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self) -> None:
+        if self.redraws:
+            self._terminal().write("\r\x1b[K")
+
+    def _terminal(self) -> Any:
+        return self.config.pluginmanager.get_plugin("terminalreporter")

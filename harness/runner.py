@@ -1,0 +1,141 @@
+"""Runs cases on the chosen backends, and turns the verdicts into result rows."""
+
+import glob
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from opmatrix.harness.case import Case
+from opmatrix.harness.case_writer import case_file_text, standalone_entries
+from opmatrix.harness.claims import Claims, load_claims
+from opmatrix.harness.files import shipped_cases
+from opmatrix.harness.judge import Judge, JudgeOptions
+from opmatrix.harness.problem import Problems
+from opmatrix.harness.registry import backend_name
+from opmatrix.harness.verdict import Verdict
+from opmatrix.harness.worker import Worker, WorkerOptions
+from opmatrix.harness.yaml_reader import shown_path
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    seed: int = 0
+    engines: str = "first"
+    claims: str | None = None  # a file, "none", or None for each backend's own
+    dump: bool = False
+    sharers: int = 1
+    worker: WorkerOptions = field(default_factory=WorkerOptions)
+
+
+class Runner:
+    """Keeps a worker for each backend, and one more for the latest `env`."""
+
+    def __init__(self, options: RunOptions) -> None:
+        self.options = options
+        self._problems = Problems(options.seed)
+        self._workers: dict[tuple[str, bool], Worker] = {}
+        self._judges: dict[tuple[str, bool], Judge] = {}
+        self._claims: dict[str, Claims] = {}
+        self._shipped = shipped_cases()
+        self._files: dict[Path, tuple[str, str]] = {}
+
+    def worker(self, spec: str, env: Mapping[str, str] | None = None) -> Worker:
+        key, options = (spec, bool(env)), self.options.worker
+        if env:
+            options = replace(options, env={**options.env, **env})
+            if key in self._workers and self._workers[key].options != options:
+                self._workers.pop(key).close()
+                self._judges.pop(key, None)
+        if key not in self._workers:
+            self._workers[key] = Worker(spec, options)
+        return self._workers[key]
+
+    def claims(self, spec: str) -> Claims:
+        if spec not in self._claims:
+            path = self.worker(spec).start().claims if self.options.claims is None else Path(self.options.claims)
+            self._claims[spec] = Claims() if path is None or path == Path("none") else load_claims(path)
+        return self._claims[spec]
+
+    def judge(self, case: Case, spec: str) -> Judge:
+        worker, key, options = self.worker(spec, case.env), (spec, bool(case.env)), self.options
+        if key not in self._judges:
+            settings = JudgeOptions(self._problems, backend_name(spec), options.engines, options.dump, options.sharers)
+            self._judges[key] = Judge(worker, self.claims(spec), settings)
+        return self._judges[key]
+
+    def rows(self, case: Case, spec: str) -> list[Row]:
+        judge = self.judge(case, spec)
+        verdicts = judge.verdicts(case)
+        failing = ("fail", "xfail", "error")
+        extras = {}
+        if any(verdict.outcome in failing for verdict in verdicts):
+            extras = {"yaml": case_file_text(standalone_entries(case)), "native_repro": judge.native_repro(case.graph)}
+        return [self._row(case, spec, verdict) | (extras if verdict.outcome in failing else {}) for verdict in verdicts]
+
+    def close(self) -> None:
+        self._judges.clear()
+        while self._workers:
+            self._workers.popitem()[1].close()
+
+    def _row(self, case: Case, spec: str, verdict: Verdict) -> Row:
+        graph, backend = case.graph, backend_name(spec)
+        if case.path not in self._files:
+            # An id alone finds a shipped case from anywhere.
+            is_shipped = case.path.is_relative_to(self._shipped)
+            shown = shown_path(case.path)
+            argument = case.id.partition("::")[0] if is_shipped else f"./{shown}" if shown[0] == "-" else shown
+            self._files[case.path] = (shown, argument)
+        shown, argument = self._files[case.path]
+        return {
+            "id": case.id,
+            "case": case.name,
+            "variant": case.variant,
+            "op": graph.op,
+            "mode": graph.mode,
+            "dtype": graph.dtype,
+            "layout": case.layout,
+            "settings": case.settings,
+            "expect": case.expect(backend),
+            "backend": backend,
+            **vars(verdict),
+            "repro": self._repro(f"{argument}::{case.local_id}", spec, verdict.engine),
+            "file": shown,
+            "line": case.line,
+            "tier": case.tier,
+            "description": case.description,
+            "packed": graph.packed,
+            "rank": graph.rank,
+            "yaml": "",
+            "native_repro": "",
+        }
+
+    def _repro(self, target: str, spec: str, engine: str) -> str:
+        options = self.options
+        words = ["opmatrix", "run", target, "--backend", spec]
+        if options.engines != "first":
+            words.append(f"--engines={glob.escape(engine) or options.engines}")
+        if options.seed:
+            words.append(f"--seed={options.seed}")
+        if options.claims is not None:
+            words.append(f"--claims={options.claims}")
+        if options.worker.device is not None:
+            words.append(f"--device={options.worker.device}")
+        if options.worker.timeout != WorkerOptions.timeout:
+            words.append(f"--case-timeout={options.worker.timeout:g}")
+        words += (f"--backend-option={key}={value}" for key, value in options.worker.backend_options.items())
+        return shlex.join(words)
+
+
+def failure_text(row: Row) -> str:
+    engine = f", engine {row['engine']}" if row["engine"] not in ("", "default") else ""
+    code = f" [{row['code']}]" if row["code"] and row["code"] not in row["message"] else ""
+    lines = [
+        f"{row['reason']}: {row['message']}{code}",
+        f"  case:  {row['file']}:{row['line']} on {row['backend']}{engine}",
+        f"  again: {row['repro']}",
+    ]
+    return "\n".join(lines + ([f"  or:    {row['native_repro']}"] if row["native_repro"] else []))
