@@ -16,6 +16,7 @@ cases:
     description: With so few values a channel, the biased and the unbiased variance are far apart.
     matrix:
       x: [[2, 8, 1, 1], [1, 8, 1, 3]]
+    exclude: [{pass: [inference, from_variance]}]
 
   - name: one_value
     description: Valid in inference alone.

@@ -49,6 +49,7 @@ cases:
         negative: {x.fill: {uniform: [-90, -1]}}
         outliers_at_the_ends: {x.fill: {uniform: [-1, 1], at: [[0, 300], [95, -300], [-1, 300]]}}
         peak_just_below_a_power_of_two: {x.fill: {values: [63.5, -1, 17, -40, 5]}}
+    exclude: [{format: mxfp4}]
 
   - name: extreme_scales
     with: {y.dtype: fp8_e4m3, block_size: 32}

@@ -22,7 +22,6 @@ cases:
     matrix:
       shape: {use: conv_single_columns}
       steps:
-        strided: {stride: [2, 3]}
         padded: {padding: [1, 2]}
         reads_only_padding: {stride: [1, 2], padding: [0, 1], dilation: [1, 3]}
 

@@ -33,5 +33,5 @@ cases:
     matrix:
       y.dtype: [int32, fp32, int8]
       values:
-        full_range: {groups: 1}
+        full_range: {}
         pairs_pass_int16: {x.fill: {constant: -128}, w.fill: {values: [-128, -128, -128, 127, 127]}}

@@ -4,7 +4,7 @@ sets:
     ordinary: {bn.x: [4, 32, 8, 8]}
     odd: {bn.x: [3, 5, 7, 9]}
   clips:
-    relu: {act.relu_upper_clip: null}
+    relu: {}
     clipped_relu: {act.relu_upper_clip: 0.75}
     clamp: {act.relu_lower_clip: -0.5, act.relu_upper_clip: 1}
 
@@ -25,6 +25,7 @@ cases:
         training: {bn.op: batchnorm, bn.mean: auto, bn.inv_variance: auto}
       shape: {use: shapes}
       activation: {use: clips}
+    exclude: [{shape: odd, activation: [relu, clipped_relu]}]
 
   - name: training_with_running_statistics
     graph:

@@ -7,7 +7,11 @@ defaults:
 
 cases:
   - name: views
-    matrix: {normalized_dim_count: [1, 3], view: {use: views}}
+    matrix: {view: {use: views}}
+
+  - name: row_views
+    with: {normalized_dim_count: 1}
+    matrix: {view: {use: row_views}}
 
   - name: dx_views
     op: layernorm_backward

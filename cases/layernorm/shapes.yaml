@@ -1,24 +1,25 @@
 format: 1
 defaults:
   matrix:
-    pass: {use: layernorm_passes}
     dtype: [fp32, fp16, bf16]
 
 cases:
   - name: ordinary
     matrix:
+      pass: {use: layernorm_passes}
       layout: [nchw, nhwc]
       shape:
         tokens: {x: [16, 256, 1, 1], scale: [1, 256, 1, 1]}
         images: {x: [4, 16, 4, 4], scale: [1, 16, 4, 4]}
         planes: {x: [2, 3, 5, 8], scale: [1, 1, 5, 8]}
-        rows: {x: [2, 3, 4, 64], scale: [1, 1, 1, 64]}
 
   - name: tails
-    matrix: {shape: {use: row_tails}}
+    matrix: {pass: {use: layernorm_passes}, shape: {use: row_tails}}
 
   - name: other_ranks
+    with: {mean: auto, inv_variance: auto}
     matrix:
+      op: [layernorm, layernorm_backward]
       shape:
         one_row: {x: [48], normalized_dim_count: 1}
         rank_2: {x: [8, 64], scale: [1, 64]}
@@ -39,11 +40,9 @@ cases:
 
   - name: fp64
     with: {x: [8, 1, 1, 64], dtype: fp64, compute_dtype: io}
-    matrix:
-      pass:
-        inference: {op: layernorm}
-        backward_recomputed: {op: layernorm_backward}
+    matrix: {op: [layernorm, layernorm_backward]}
 
   - name: wide_rows
     tier: standard
-    matrix: {shape: {use: wide_rows}}
+    with: {mean: auto, inv_variance: auto}
+    matrix: {op: [layernorm, layernorm_backward], shape: {use: wide_rows}}

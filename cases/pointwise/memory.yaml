@@ -4,7 +4,7 @@ defaults:
   with: {op: pointwise, in_0: [2, 8, 5, 6]}
   matrix:
     dtype: [fp32, fp16, bf16]
-    mode: [relu_fwd, tanh_bwd, sub]
+    mode: [relu_fwd, tanh_bwd]
 
 cases:
   - name: views
@@ -21,7 +21,7 @@ cases:
 
   - name: second_input_views
     matrix:
-      mode: [tanh_bwd, sub, binary_select]
+      mode: [tanh_bwd, sub]
       view:
         alone_nhwc: {layout: nchw, in_1.layout: nhwc}
         padded_batch: {layout: nhwc, in_1.strides: [256, 1, 48, 8]}

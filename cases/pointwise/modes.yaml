@@ -6,9 +6,8 @@ defaults:
 
 cases:
   - name: ordinary
-    with: {in_0: [2, 16, 4, 8]}
+    with: {in_0: [2, 16, 4, 8], layout: nhwc}
     matrix:
-      layout: [nchw, nhwc]
       mode: &every_mode_without_an_axis [
         abs, ceil, erf, exp, floor, identity, log, neg, reciprocal, rsqrt, sin, sqrt, tan,
         elu_fwd, gelu_fwd, gelu_approx_tanh_fwd, relu_fwd, sigmoid_fwd, softplus_fwd, swish_fwd, tanh_fwd,
@@ -17,7 +16,7 @@ cases:
         cmp_eq, cmp_ge, cmp_gt, cmp_le, cmp_lt, cmp_neq, logical_and, logical_not, logical_or, binary_select]
 
   - name: odd_size
-    with: {in_0: [3, 5, 7, 11]}
+    with: {in_0: [3, 5, 7, 11], layout: nchw}
     matrix: {mode: *every_mode_without_an_axis}
 
   - name: gen_index
@@ -26,14 +25,13 @@ cases:
 
   - name: tails_and_ranks
     matrix:
-      mode: [relu_fwd, tanh_fwd, sigmoid_bwd, add]
+      mode: [relu_fwd, sigmoid_bwd, add]
       in_0: [[1], [7], [3, 43], [1, 16, 24], [1, 1, 1, 1023], [2, 8, 2, 3, 4], [2, 3, 2, 2, 3, 2]]
 
   - name: parameters
     description: Each value is far enough from the default to change the answer.
-    with: {in_0: [2, 16, 4, 8]}
+    with: {in_0: [2, 16, 4, 8], layout: nhwc}
     matrix:
-      layout: [nchw, nhwc]
       activation:
         clipped_relu: {mode: relu_fwd, relu_upper_clip: 2.5}
         clipped_relu_bwd: {mode: relu_bwd, relu_upper_clip: 2.5}

@@ -18,7 +18,7 @@ cases:
 
   - name: fills_its_type
     description: The last position is the largest that the index can hold, or past what a narrower type could.
-    with: {x.fill: {at: [[-1, 9]]}}
+    with: {x.fill: {at: [[-1, 9]]}, layout: nchw}
     matrix:
       index_type:
         int8: {x: [2, 3, 8, 16], window: [8, 16], index.dtype: int8}
@@ -29,7 +29,7 @@ cases:
 
   - name: no_clear_winner
     description: A search that starts from a number and wants a larger one never sets the index.
-    with: {x: [2, 8, 6, 6], window: 3, stride: 2, padding: 1}
+    with: {x: [2, 8, 6, 6], window: 3, stride: 2, padding: 1, index_mode: image}
     matrix:
       values:
         negative: {x.fill: {uniform: [-9, -1]}}

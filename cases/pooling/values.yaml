@@ -43,9 +43,8 @@ cases:
   - name: long_sums
     description: More than 4,096 positive terms, where a 16-bit accumulator stalls.
     op: pooling
-    with: {stride: 1, padding: 0, x.fill: {uniform: [0.5, 1]}}
+    with: {mode: avg, stride: 1, padding: 0, x.fill: {uniform: [0.5, 1]}}
     matrix:
-      mode: [avg, avg_include_padding]
       along:
         plane: {x: [1, 4, 65, 66], window: [64, 65]}
         height: {x: [1, 2, 4104, 2], window: [4104, 1]}

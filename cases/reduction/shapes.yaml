@@ -14,15 +14,14 @@ cases:
         channels: {out: [4, 1, 6, 8]}
         plane: {out: [4, 16, 1, 1]}
         all_but_channels: {out: [1, 16, 1, 1]}
-        everything: {out: [1, 1, 1, 1]}
 
   - name: tails
     matrix:
       shape:
-        rows_of_7: {in: [1, 33, 7], out: [1, 33, 1]}
+        rows_of_7: {in: [1, 33, 7], out: [1, 33, 1], tier: standard}
         rows_of_127: {in: [2, 5, 127], out: [2, 5, 1]}
         columns_of_65: {in: [1, 65, 17], out: [1, 1, 17]}
-        vector_of_1025: {in: [1025], out: [1]}
+        everything: {in: [5, 5, 41], out: [1, 1, 1]}
         alternate_axes: {in: [3, 2, 5, 3, 4], out: [1, 2, 1, 3, 1]}
 
   - name: views

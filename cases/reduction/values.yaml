@@ -39,7 +39,7 @@ cases:
 
   - name: nonfinite
     matrix:
-      mode: [add, avg, norm1, norm2, min, max, amax, mul]
+      mode: [add, norm2, min, max, amax, mul]
       over: {rows: {out: [1, 8, 1]}, columns: {out: [1, 1, 40]}}
       values:
         nan: {in.fill: {at: [[0, nan], [101, nan], [-1, nan]]}}

@@ -7,7 +7,11 @@ defaults:
 
 cases:
   - name: views
-    matrix: {scale: [[1, 1, 1, 6], [1, 8, 5, 6]], view: {use: views}}
+    with: {scale: [1, 8, 5, 6]}
+    matrix: {view: {use: views}}
+
+  - name: row_views
+    matrix: {view: {use: row_views}}
 
   - name: dx_views
     op: rmsnorm_backward

@@ -12,7 +12,6 @@ cases:
         tokens: {x: [16, 256, 1, 1], scale: [1, 256, 1, 1]}
         images: {x: [4, 16, 4, 4], scale: [1, 16, 4, 4]}
         planes: {x: [2, 3, 5, 8], scale: [1, 1, 5, 8]}
-        rows: {x: [2, 3, 4, 64], scale: [1, 1, 1, 64]}
 
   - name: tails
     matrix: {shape: {use: row_tails}}

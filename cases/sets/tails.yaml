@@ -4,10 +4,10 @@ sets:
   image_tails:
     all_odd: {x: [3, 5, 7, 9]}
     channels_17: {x: [2, 17, 4, 4]}
-    channels_31: {x: [2, 31, 3, 5]}
+    channels_31: {x: [2, 31, 3, 5], tier: standard}
     channels_65: {x: [2, 65, 3, 3]}
-    channels_132: {x: [2, 132, 3, 3]}
-    batch_39: {x: [39, 4, 3, 3]}
+    channels_132: {x: [2, 132, 3, 3], tier: standard}
+    batch_39: {x: [39, 4, 3, 3], tier: standard}
     width_129: {x: [2, 3, 3, 129]}
     plane_1221: {x: [3, 5, 33, 37]}
 
@@ -16,11 +16,11 @@ sets:
     width_2: {x: [5, 1, 1, 2]}
     width_7: {x: [9, 1, 1, 7]}
     width_17: {x: [33, 1, 1, 17]}
-    width_33: {x: [7, 1, 1, 33]}
+    width_33: {x: [7, 1, 1, 33], tier: standard}
     width_63: {x: [71, 1, 1, 63]}
     width_72: {x: [65, 1, 1, 72]}
     width_127: {x: [5, 1, 1, 127]}
-    width_257: {x: [1, 1, 1, 257]}
+    width_257: {x: [1, 1, 1, 257], tier: standard}
     width_1025: {x: [3, 1, 1, 1025]}
     rows_129: {x: [129, 1, 1, 16]}
 

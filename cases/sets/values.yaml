@@ -17,7 +17,7 @@ sets:
 
   spreads:
     constant: {x.fill: {constant: 3.3}}
-    zero: {x.fill: {constant: 0}}
+    zero: {x.fill: {constant: 0}, tier: standard}
     variance_below_epsilon: {x.fill: {uniform: [-0.003, 0.003]}}
     squares_pass_fp16: {x.fill: {uniform: [-4000, 4000]}}
     first_is_an_outlier: {x.fill: {at: [[0, 500]]}}

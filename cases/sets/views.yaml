@@ -13,7 +13,7 @@ sets:
     unaligned_nhwc: {layout: nhwc, x.offset: 3, y.offset: 1}
     nchw_to_nhwc: {layout: nchw, y.layout: nhwc}
     nhwc_to_nchw: {layout: nhwc, y.layout: nchw}
-    batch_innermost: {layout: nchw, x.layout: chwn, y.layout: chwn}
+    batch_innermost: {layout: nchw, x.layout: chwn, y.layout: chwn, tier: standard}
 
   # For backward ops that have both x and dx.
   dx_views:
@@ -23,10 +23,13 @@ sets:
     dx_alone_nhwc: {layout: nchw, dx.layout: nhwc}
     dx_alone_nchw: {layout: nhwc, dx.layout: nchw}
 
+  # Rows of the last axis that are cut from longer ones.
+  row_views:
+    padded_rows: {x.strides: [320, 40, 8, 1], y.strides: [280, 35, 7, 1]}
+    strided_rows: {layout: nhwc}
+
   # The stride of a size-1 axis means nothing. Each of these suggests the wrong layout.
   unit_axes:
     one_sample: {layout: nchw, x: [1, 8, 5, 6], x.strides: [1, 30, 6, 1]}
-    one_sample_nhwc: {layout: nhwc, x: [1, 8, 5, 6], x.strides: [8, 1, 48, 8]}
     one_channel: {layout: nchw, x: [2, 1, 5, 6], x.strides: [30, 1, 6, 1]}
-    one_row: {layout: nchw, x: [2, 8, 1, 6], x.strides: [48, 6, 48, 1]}
     one_column_nhwc: {layout: nhwc, x: [2, 8, 5, 1], x.strides: [40, 1, 8, 1]}

@@ -7,7 +7,11 @@ defaults:
 
 cases:
   - name: views
-    matrix: {axis: [1, 3], view: {use: views}}
+    matrix: {view: {use: views}}
+
+  - name: row_views
+    with: {axis: 3}
+    matrix: {view: {use: row_views}}
 
   - name: dy_views
     op: softmax_backward

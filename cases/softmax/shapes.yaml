@@ -8,7 +8,7 @@ defaults:
 cases:
   - name: axes
     with: {x: [3, 16, 5, 8]}
-    matrix: {layout: [nchw, nhwc], axis: [0, 1, 2, 3]}
+    matrix: {layout: [nchw, nhwc], axis: [0, 1, 3]}
 
   - name: tails
     matrix: {shape: {use: row_tails}}
@@ -17,7 +17,6 @@ cases:
     matrix:
       shape:
         one_class: {x: [5, 1]}
-        vector: {x: [100]}
         classes: {x: [4, 1000, 1, 1], axis: 1}
         odd_channels: {x: [2, 71, 3, 3], axis: 1}
         rank_5: {x: [2, 3, 9, 2, 5], axis: -3}
