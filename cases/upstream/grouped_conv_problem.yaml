@@ -20,7 +20,7 @@ cases:
     with: {x: [1, 64, 14, 14], w: [64, 64, 3, 3], y: [1, 64, 7, 7], stride: 2, padding: 1}
 
   - name: output_size
-    source: test_grouped_conv_problem_defaults, test_grouped_conv_problem_2d, test_grouped_conv_problem_strided
+    source: [test_grouped_conv_problem_defaults, test_grouped_conv_problem_2d, test_grouped_conv_problem_strided]
     description: The library works out the output's size itself.
     until: validate
     matrix:

@@ -20,9 +20,10 @@ defaults:
 
 cases:
   - name: wide
-    source: &tests >-
-      GPU_WidePooling2d_FP32.FloatTest_pooling2d_wide, GPU_WidePooling2d_FP16.HalfTest_pooling2d_wide,
-      GPU_WidePooling2d_BFP16.BFloat16Test_pooling2d_wide
+    source: &tests
+      - GPU_WidePooling2d_FP32.FloatTest_pooling2d_wide
+      - GPU_WidePooling2d_FP16.HalfTest_pooling2d_wide
+      - GPU_WidePooling2d_BFP16.BFloat16Test_pooling2d_wide
     matrix:
       op: [pooling, pooling_backward]
       mode: [max, avg, avg_include_padding]
