@@ -1,0 +1,104 @@
+"""How a subclass of `Kernel`, or of `Planted`, becomes a specimen."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import TypeVar
+
+from opmatrix.backends.cpu.backend import Cpu
+from opmatrix.backends.cpu.kernels import Kernel
+from opmatrix.harness.backend import Plan
+from opmatrix.harness.dtypes import DTYPES, Array
+from opmatrix.harness.graph import Graph, Node
+from opmatrix.harness.ops import OPS
+from opmatrix.harness.selftest.specimen import Specimen
+
+Names = tuple[str, ...]
+Chosen = Callable[[Node], bool]
+
+FLOATS = ("fp32", "fp16", "bf16")
+HALVES = ("fp16", "bf16")
+
+
+def ops(*prefixes: str) -> Names:
+    return tuple(name for name in sorted(OPS) if name.startswith(prefixes))
+
+
+EVERY_OP = ops("")
+CONV, POOLING, SDPA = ops("conv"), ops("pooling"), ops("sdpa")
+PRODUCTS = (*CONV, "matmul", *SDPA)
+NORMS = ops("batchnorm", "layernorm", "rmsnorm")
+NORM_GRADIENTS = ("batchnorm_backward", "layernorm_backward", "rmsnorm_backward")
+SUMS = (*PRODUCTS, "batchnorm", "layernorm", "rmsnorm", *NORM_GRADIENTS, "reduction", *ops("softmax"))
+
+FAULTS: list[Specimen] = []
+CORRECT: list[Specimen] = []
+
+
+class Planted(Cpu):
+    """The `cpu` backend, with `changed` in place of the usual kernel for the chosen nodes."""
+
+    def __init__(self, chosen: Chosen, changed: type[Kernel] = Kernel, declares: Names = ()) -> None:
+        super().__init__()
+        self.chosen, self.changed, self.declares = chosen, changed, declares
+
+    def kernel(self, node: Node) -> Kernel:
+        return self.changed(node) if self.chosen(node) else Kernel(node)
+
+    def build(self, graph: Graph) -> Iterable[Plan]:
+        return [replace(plan, arithmetic=self.declares) for plan in super().build(graph)]
+
+
+class InValidation(Planted):
+    """A fault in what becomes of invalid graphs."""
+
+
+Change = TypeVar("Change", bound=type[Kernel] | type[Planted])
+
+
+def _anywhere(node: Node) -> bool:
+    return True
+
+
+def _adding_to(
+    specimens: list[Specimen], name: str, in_ops: Names, dtypes: Names, when: Chosen, declares: Names
+) -> Callable[[Change], Change]:
+    def add(change: Change) -> Change:
+        def make(chosen: Chosen) -> Planted:
+            kind: type[Kernel] | type[Planted] = change
+            return kind(chosen, Kernel, declares) if issubclass(kind, Planted) else Planted(chosen, kind, declares)
+
+        doc = " ".join((change.__doc__ or "").split())
+        specimens.append(Specimen(name, doc, in_ops, dtypes, when, make, issubclass(change, InValidation)))
+        return change
+
+    return add
+
+
+def fault(
+    name: str, *in_ops: str, dtypes: Names = FLOATS, when: Chosen = _anywhere, declares: Names = ()
+) -> Callable[[Change], Change]:
+    """`name` is KIND.WHAT. The cases must catch it in each of the ops, for each of the types."""
+    return _adding_to(FAULTS, name, in_ops, dtypes, when, declares)
+
+
+def correct(name: str, *in_ops: str, when: Chosen = _anywhere, declares: Names = ()) -> Callable[[Change], Change]:
+    return _adding_to(CORRECT, name, in_ops, (), when, declares)
+
+
+def mode(*modes: str) -> Chosen:
+    """Nodes in one of these modes, and those of ops that have no modes."""
+    return lambda node: "mode" not in node.attrs or node.attrs["mode"] in modes
+
+
+def having(port: str) -> Chosen:
+    return lambda node: port in node
+
+
+def io_type(node: Node) -> str:
+    """The type of the node's first input."""
+    return next(iter(node.inputs.values())).dtype
+
+
+def rounded(values: Array, dtype: str) -> Array:
+    """After a trip through `dtype`."""
+    return DTYPES[dtype].cast(values).astype(values.dtype)

@@ -1,0 +1,165 @@
+"""Who says whether a kernel is wrong: our judge, or the tolerances that other suites use."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+import numpy as np
+
+from opmatrix.harness import memory
+from opmatrix.harness.arena import Arena
+from opmatrix.harness.backend import Backend
+from opmatrix.harness.case import Case
+from opmatrix.harness.claims import Claims
+from opmatrix.harness.dtypes import DTYPES, Array
+from opmatrix.harness.executor import Executor, Stopped
+from opmatrix.harness.graph import Fill, Graph, Tensor
+from opmatrix.harness.judge import Judge, JudgeOptions
+from opmatrix.harness.problem import REAL, Problems, slicing
+from opmatrix.harness.worker import InProcess
+
+OURS = "opmatrix"
+
+# rtol and atol by the output's type, as in `torch.testing.assert_close`. Other types must be equal.
+ASSERT_CLOSE = {"fp64": (1e-7, 1e-7), "fp32": (1.3e-6, 1e-5), "fp16": (1e-3, 1e-5), "bf16": (1.6e-2, 1e-5)}
+PEERS: dict[str, Callable[[str], tuple[float, float]]] = {
+    "assert_close": lambda dtype: ASSERT_CLOSE.get(dtype, (0, 0)),
+    "1e-2": lambda dtype: (1e-2, 1e-2) if DTYPES[dtype].is_float else (0, 0),
+}
+_SAVED_PORTS = ("mean", "o", "stats")  # these have both signs, but must agree with other inputs
+
+
+@dataclass
+class Opinion:
+    objections: dict[str, str] = field(default_factory=dict)  # by rule, what it found wrong
+    checked: bool = True  # False after a skip or an error
+    error: str = ""
+    ratio: float = 0.0  # the worst error over its bound
+
+
+Examiner = Callable[[Case], Opinion]
+
+
+class Referee(Protocol):
+    rules: tuple[str, ...]
+
+    def examiner(self, backend: Backend) -> Examiner: ...
+
+
+class OurJudge:
+    rules: tuple[str, ...] = (OURS,)
+
+    def __init__(self, backend_name: str, seed: int) -> None:
+        self.options = JudgeOptions(Problems(seed), backend_name, engines="all")
+
+    def examiner(self, backend: Backend) -> Examiner:
+        judge = Judge(InProcess(backend), Claims(supports=({},)), self.options)
+
+        def examine(case: Case) -> Opinion:
+            opinion = Opinion()
+            for verdict in judge.verdicts(case):
+                opinion.checked &= verdict.outcome in ("pass", "fail")
+                opinion.ratio = max(opinion.ratio, verdict.error_ratio or 0.0)
+                if verdict.outcome == "fail":
+                    opinion.objections[OURS] = f"{verdict.reason}: {verdict.message}"
+                elif verdict.outcome == "error":
+                    opinion.error = verdict.message
+            return opinion
+
+        return examine
+
+
+@dataclass
+class _PlainProblem:
+    case: Case
+    arena: Arena
+    image: Array
+    expected: dict[str, Array]
+
+
+class Tolerances:
+    """One launch on uniform data, into zeroed outputs, compared with the rounded float64 answer."""
+
+    rules = tuple(PEERS)
+
+    def __init__(self, backend_name: str, seed: int) -> None:
+        self.ours, self.problems = OurJudge(backend_name, seed), Problems(seed)
+        self._latest: _PlainProblem | None = None
+
+    def examiner(self, backend: Backend) -> Examiner:
+        executor, ask_ours = Executor(backend), self.ours.examiner(backend)
+
+        def as_ours(case: Case) -> Opinion:
+            opinion = ask_ours(case)
+            found = opinion.objections.get(OURS)
+            return replace(opinion, objections=dict.fromkeys(PEERS, found) if found else {})
+
+        def examine(case: Case) -> Opinion:
+            # Any suite can assert a refusal or a fact, so these rules get our verdict on those.
+            if case.expect(self.ours.options.backend) != "happy" or case.until != "run" or case.facts:
+                return as_ours(case)
+            if slicing(case.graph)[0]:  # too large to hold at once
+                return Opinion(checked=False)
+            with np.errstate(all="ignore"):
+                return self._launch_and_compare(executor, case)
+
+        return examine
+
+    def _launch_and_compare(self, executor: Executor, case: Case) -> Opinion:
+        prepared = executor.call("prepare", case.graph, "run", "all")
+        if isinstance(prepared, Stopped):
+            return _stopped(prepared)
+        problem, opinion = self._problem(case), Opinion()
+        for engine in prepared.engines:
+            after = problem.image.copy()
+            if isinstance(answer := executor.call("launch", after, engine.name, problem.arena.starts, 0), Stopped):
+                return _stopped(answer)
+            for tensor in case.graph.outputs:
+                got = memory.read(problem.arena.at(after, tensor), tensor).astype(np.float64)
+                for rule, tolerances in PEERS.items():
+                    if not is_close(got, problem.expected[tensor.name], *tolerances(tensor.dtype)):
+                        opinion.objections[rule] = f"{tensor.name} is not close"
+        return opinion
+
+    def _problem(self, case: Case) -> _PlainProblem:
+        if self._latest is None or self._latest.case is not case:
+            graph = case.graph
+            trial, arena = self.problems.trial(self._uniform(graph), REAL), Arena(graph.inputs, graph.outputs)
+            image = np.zeros(arena.size, np.uint8)
+            for tensor in graph.inputs:
+                memory.write(arena.at(image, tensor), tensor, trial.inputs[tensor.name])
+            answers = trial.expected()
+            expected = {x.name: DTYPES[x.dtype].cast(answers[x.name].value).astype(np.float64) for x in graph.outputs}
+            self._latest = _PlainProblem(case, arena, image, expected)
+        return self._latest
+
+    def _uniform(self, graph: Graph) -> Graph:
+        """With inputs in (-1, 1), except those that the op needs to be of one sign, whole, or saved by a forward op."""
+        own = self.problems.trial(_refilled(graph, lambda tensor: None), REAL).inputs
+
+        def fill(tensor: Tensor) -> Fill | None:
+            if tensor.name not in own or tensor.name.rpartition(".")[2] in _SAVED_PORTS:
+                return None
+            values = own[tensor.name]
+            free = DTYPES[tensor.dtype].is_float and (values < 0).any() and (values > 0).any()
+            return Fill("uniform", (-1.0, 1.0)) if free else None
+
+        return _refilled(graph, fill)
+
+
+def is_close(got: Array, expected: Array, rtol: float, atol: float) -> bool:
+    if np.isfinite(expected).all():  # several times quicker
+        return bool((np.abs(got - expected) <= atol + rtol * np.abs(expected)).all())
+    return np.allclose(got, expected, rtol, atol, equal_nan=True)
+
+
+def _stopped(stopped: Stopped) -> Opinion:
+    if stopped.kind == "refused":
+        return Opinion(dict.fromkeys(PEERS, "refused"))
+    return Opinion(checked=False, error=stopped.message if stopped.kind == "harness" else "")
+
+
+def _refilled(graph: Graph, fill: Callable[[Tensor], Fill | None]) -> Graph:
+    tensors = {name: replace(tensor, fill=fill(tensor)) for name, tensor in graph.tensors.items()}
+    nodes = (replace(node, inputs={port: tensors[x.name] for port, x in node.inputs.items()}) for node in graph.nodes)
+    return replace(graph, nodes=tuple(nodes), tensors=tensors)
