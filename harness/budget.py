@@ -1,11 +1,13 @@
-"""Keeps a case from taking more memory than the machine has."""
+"""Shares out the machine's memory and cores."""
 
 import fcntl
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
+import threadpoolctl
 
 from opmatrix.harness.graph import Graph
 from opmatrix.harness.problem import elements, slicing
@@ -47,3 +49,18 @@ def room_for(needed: int, sharers: int) -> Iterator[None]:
         if needed > available:
             raise MemoryError(f"it needs about {needed / 2**30:,.1f} GiB, and {available / 2**30:,.1f} GiB are free")
         yield
+
+
+def share_cores(sharers: int) -> dict[str, str]:
+    """Limit this process's BLAS threads, and return the environment that limits its workers'.
+
+    BLAS threads spin while they wait, so too many make a small product a hundred times slower.
+    """
+    cores = max(1, len(os.sched_getaffinity(0)) // sharers)
+    # A reference is computed while the library runs, so each of the two gets half.
+    threads = {"OPENBLAS_NUM_THREADS": max(1, cores // 2)}
+    if sharers > 1:
+        threads |= {"OMP_NUM_THREADS": cores, "MKL_NUM_THREADS": cores}
+    if "OPENBLAS_NUM_THREADS" not in os.environ:
+        threadpoolctl.threadpool_limits(threads["OPENBLAS_NUM_THREADS"], user_api="blas")
+    return {name: str(count) for name, count in threads.items() if name not in os.environ}

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from opmatrix.harness.commands import browse, convert, results, run
+from opmatrix.harness.commands import browse, convert, hunt, project, results, run, selftest
 from opmatrix.harness.errors import UserError
 from opmatrix.reports import RunError
 
@@ -26,6 +26,11 @@ app.command()(results.diff)
 app.command()(results.claims)
 app.command("import")(convert.import_)
 app.command()(convert.export)
+app.command()(selftest.selftest)
+app.command()(hunt.explore)
+app.command()(hunt.shrink)
+app.command()(project.init)
+app.command()(project.schema)
 
 
 def main() -> None:

@@ -4,9 +4,11 @@ import glob
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from opmatrix.harness.budget import share_cores
 from opmatrix.harness.case import Case
 from opmatrix.harness.case_writer import case_file_text, standalone_entries
 from opmatrix.harness.claims import Claims, load_claims
@@ -43,15 +45,17 @@ class Runner:
         self._shipped = shipped_cases()
         self._files: dict[Path, tuple[str, str]] = {}
 
+    @cached_property
+    def _thread_limits(self) -> dict[str, str]:
+        return share_cores(self.options.sharers)
+
     def worker(self, spec: str, env: Mapping[str, str] | None = None) -> Worker:
-        key, options = (spec, bool(env)), self.options.worker
-        if env:
-            options = replace(options, env={**options.env, **env})
-            if key in self._workers and self._workers[key].options != options:
-                self._workers.pop(key).close()
-                self._judges.pop(key, None)
+        key = (spec, bool(env))
+        if env and key in self._workers and self._workers[key].options.env != {**self._thread_limits, **env}:
+            self._workers.pop(key).close()
+            self._judges.pop(key, None)
         if key not in self._workers:
-            self._workers[key] = Worker(spec, options)
+            self._workers[key] = Worker(spec, replace(self.options.worker, env={**self._thread_limits, **(env or {})}))
         return self._workers[key]
 
     def claims(self, spec: str) -> Claims:

@@ -153,7 +153,7 @@ MODES = {
     "abs": _plain(1, np.abs),
     "add": _plain(2, np.add, STEP),
     "add_square": Mode(2, lambda attrs, a, b: a + b * b, lambda attrs, y, a, b: STEP * (np.abs(y) + b * b)),
-    "binary_select": _plain(3, lambda a, b, mask: np.where(np.not_equal(mask, 0), a, b)),
+    "binary_select": Mode(3, lambda attrs, a, b, mask: np.asarray(np.where(mask != 0, a, b))),
     "ceil": _plain(1, np.ceil),
     "cmp_eq": _plain(2, np.equal),
     "cmp_ge": _plain(2, np.greater_equal),

@@ -5,7 +5,6 @@ from dataclasses import asdict
 from typing import Any
 
 import pytest
-import threadpoolctl
 
 from opmatrix.harness.backend import Unavailable
 from opmatrix.harness.errors import UserError
@@ -34,8 +33,6 @@ class Execution:
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         if self.collection.plan is None:
             return
-        if self.options.threads:
-            threadpoolctl.threadpool_limits(self.options.threads)
         try:
             for spec, why in self.options.backends.items():
                 info = asdict(self.runner.worker(spec).start())

@@ -2,7 +2,6 @@
 
 import argparse
 import math
-import os
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,8 +17,6 @@ from opmatrix.harness.selection import Selection, parse_shard
 from opmatrix.harness.verdict import SKIP_REASONS
 from opmatrix.harness.worker import WorkerOptions, parse_backend_options
 from opmatrix.reports.folder import read_rows, read_run
-
-THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 def add_options(parser: pytest.Parser) -> None:
@@ -59,10 +56,8 @@ class Options:
 
         about = getattr(config, "workerinput", {})
         slot, sharers = about.get("opmatrix_slot", (0, 1))
-        self.threads = max(1, len(os.sched_getaffinity(0)) // sharers) if self.is_worker else None
-        env = {name: os.environ.get(name, str(self.threads)) for name in THREAD_VARIABLES if self.threads}
         backend_options = parse_backend_options(given.backend_option)
-        worker = WorkerOptions(given.device, slot, min(given.case_timeout, 1e6), backend_options, env)
+        worker = WorkerOptions(given.device, slot, min(given.case_timeout, 1e6), backend_options)
         self.run = RunOptions(seed, engines, given.claims, given.dump_failures, sharers, worker)
 
     def _read_failures(self, folder: Path) -> dict[str, Any]:

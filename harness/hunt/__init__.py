@@ -1,0 +1,1 @@
+"""Looks for new faults with random problems, and shrinks what fails."""

@@ -1,0 +1,98 @@
+"""What `explore` and `shrink` do, step by step."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from opmatrix.harness import conditions
+from opmatrix.harness.case import Case
+from opmatrix.harness.case_writer import case_file_text, standalone_entries
+from opmatrix.harness.errors import UserError, unknown
+from opmatrix.harness.hunt.generate import plain_start, random_problems
+from opmatrix.harness.hunt.shrink import Finding, Shrinker, engine_family, failed
+from opmatrix.harness.hunt.sizes import Settings
+from opmatrix.harness.registry import backend_name
+from opmatrix.harness.runner import Runner
+from opmatrix.harness.verdict import Verdict
+
+SHRINK_SECONDS = 120  # for each finding of `explore`
+GRACE_SECONDS = 30  # for a finding at the very end
+
+
+class Hunt:
+    def __init__(self, runner: Runner, spec: str) -> None:
+        self.runner, self.spec = runner, spec
+        self.problems = 0
+        self.outcomes: Counter[str] = Counter()
+        self.findings: list[Finding] = []
+
+    def verdicts(self, case: Case, engines: str | None = None) -> list[Verdict]:
+        judge = self.runner.judge(case, self.spec)
+        judge.options = replace(judge.options, engines=engines or self.runner.options.engines)
+        return judge.verdicts(case)
+
+    def shrink(self, case: Case, verdict: Verdict, deadline: float) -> Finding:
+        narrowed = self.runner.options.engines == "all" and verdict.engine
+        judge = partial(self.verdicts, engines=f"{engine_family(verdict)}*" if narrowed else None)
+        return Shrinker(case, verdict, judge).shrink(deadline)
+
+    def shrink_case(self, case: Case, seconds: float) -> Finding:
+        verdicts = self.verdicts(replace(case, facts={}, values={}))
+        verdict = next(filter(failed, sorted(verdicts, key=lambda each: each.outcome != "fail")), None)
+        if verdict is None:
+            aside = ", apart from its `check`, which cannot shrink" if case.facts or case.values else ""
+            state = f"{verdicts[0].outcome}, {verdicts[0].reason}"
+            raise UserError(f"{case.id} does not fail on {self.spec} ({state}){aside}; see --engines and --seed")
+        return self.shrink(case, verdict, time.monotonic() + seconds)
+
+    def explore(
+        self, starts: Sequence[Settings], seconds: float, most: int | None, found: Callable[[Finding], None]
+    ) -> None:
+        deadline = time.monotonic() + seconds
+        for settings, graph in random_problems(starts, self.runner.options.seed):
+            if time.monotonic() > deadline or self.problems == most:
+                return
+            self.problems += 1
+            case = Case(f"explore::{self.problems}", graph.op.replace("+", "_"), settings, graph)
+            for verdict in self.verdicts(case):
+                if verdict.outcome == "error":
+                    text = case_file_text(standalone_entries(case))
+                    raise UserError(f"opmatrix itself failed on this case:\n{text}{verdict.message}")
+                self.outcomes[verdict.outcome] += 1
+                if verdict.outcome == "fail" and self._is_new(case, verdict):
+                    limit = min(time.monotonic() + SHRINK_SECONDS, deadline + GRACE_SECONDS)
+                    finding = self.shrink(case, verdict, limit)
+                    if self._is_new(finding.case, finding.verdict):
+                        self.findings.append(finding)
+                        found(finding)
+
+    def _is_new(self, case: Case, verdict: Verdict) -> bool:
+        """A failure repeats a finding if it has the same reason, engine and tensor, and all that the finding needs."""
+
+        def kind(each: Verdict) -> tuple[str, str, str]:
+            return each.reason, engine_family(each), each.tensor
+
+        twins = (finding for finding in self.findings if kind(finding.verdict) == kind(verdict))
+        return not any(conditions.holds(finding.needs, case, {}) for finding in twins)
+
+    def text(self, finding: Finding) -> str:
+        """The finding as a case file."""
+        info, verdict = self.runner.worker(self.spec).start(), finding.verdict
+        engine = f", engine {verdict.engine}" if verdict.engine not in ("", "default") else ""
+        *control, entry = standalone_entries(finding.case)
+        where = f"{backend_name(self.spec)} ({info.library} {info.version}, {info.device}){engine}"
+        description = f"{verdict.reason} on {where}, seed {self.runner.options.seed}: {finding.summary}."
+        return case_file_text([*control, {"name": entry.pop("name"), "description": description, **entry}])
+
+
+def starting_points(cases: Sequence[Case], op: str) -> list[Settings]:
+    ops = {case.graph.op for case in cases}
+    if op not in ops:
+        raise UserError(unknown("op", op, ops))
+    plain = (plain_start(case.settings) for case in cases if case.graph.op == op and case.control is None)
+    starts = list({repr(settings): settings for settings in plain if settings}.values())
+    if not starts:
+        raise UserError(f"no case of {op} is small enough to start from")
+    return starts
