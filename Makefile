@@ -1,12 +1,47 @@
 PYTHON ?= python3
 VENV ?= .venv
-BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+export VIRTUAL_ENV := $(abspath $(VENV))
+export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
+INSTALL := $(VENV)/bin/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: types
+.PHONY: run test test-browser test-miopen lint types bench docs
+
+# ARGS go to opmatrix or pytest, as in: make run ARGS="cases/conv --tier standard"
+run: $(VENV)/.run
+	opmatrix run $(ARGS)
+
+test: $(VENV)/.dev
+	pytest -n 2 $(ARGS)
+
+# Needs chromium on the PATH.
+test-browser: $(VENV)/.dev
+	pytest tests/browser $(ARGS)
+
+# Needs Debian on x86-64, g++ and micromamba.
+test-miopen: $(VENV)/.dev
+	tests/miopen/run $(ARGS)
+
+lint: types
+	ruff check .
+	ruff format --check .
 
 # mypy cannot follow the editable install's mapping, so it reads the same mapping from links.
-types:
+types: $(VENV)/.dev
 	mkdir -p build/types/opmatrix
 	ln -sfn -t build/types/opmatrix ../../../backends ../../../harness ../../../reports
 	cd build/types && mypy --config-file ../../pyproject.toml -p opmatrix
+
+bench: $(VENV)/.dev
+	python bench/run.py $(ARGS)
+
+docs: $(VENV)/.run
+	python docs/write_ops.py
+
+$(VENV)/.run: pyproject.toml constraints.txt
+	test -e $(VENV)/bin/python || $(PYTHON) -m venv $(VENV)
+	$(INSTALL) --editable .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.run
+	$(INSTALL) --editable '.[dev,torch]'
+	touch $@
