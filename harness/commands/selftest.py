@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from opmatrix.harness.commands.arguments import Paths, Tier, Where
 from opmatrix.harness.errors import UserError, unknown
 
 if TYPE_CHECKING:
@@ -13,8 +14,9 @@ if TYPE_CHECKING:
 
 
 def selftest(
-    paths: Annotated[list[str] | None, typer.Argument(help="Case files, folders or ids. Default: shipped.")] = None,
-    tier: Annotated[str, typer.Option(help="quick, standard or full; each includes those before it.")] = "quick",
+    paths: Paths = None,
+    tier: Tier = "quick",
+    where: Where = None,
     seed: Annotated[int, typer.Option(help="The first seed.")] = 0,
     seeds: Annotated[int, typer.Option(min=1, help="How many seeds. A fault must be caught with each.")] = 1,
     fault: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Only these faults. May repeat.")] = None,
@@ -28,6 +30,7 @@ def selftest(
     """Plant faults in the cpu backend, and try other correct kernels. Exits 1 on a miss or a false alarm."""
     from rich.console import Console
 
+    from opmatrix.harness.budget import share_cores
     from opmatrix.harness.selection import select_cases
     from opmatrix.harness.selftest.referees import OURS, PEERS, OurJudge, Referee, Tolerances
     from opmatrix.harness.selftest.score import Score
@@ -44,10 +47,11 @@ def selftest(
     if csv and (csv.exists() or not csv.parent.is_dir()):
         raise UserError(f"{csv}: --csv needs a new file in a folder that exists")
 
-    cases = select_cases(paths or [], tier, backend=catalog.backend)
+    share_cores(1)
+    cases = select_cases(paths or [], tier, where or [], catalog.backend)
     with Console(stderr=True).status("") as status:
         score = Score(catalog, cases, status.update)
-        score.plant(faults, covered_only=bool(paths))
+        score.plant(faults, covered_only=bool(paths or where))
         if not score.cells and not any(kernel.reaches(c.graph) for c in cases if not c.invalid for kernel in kernels):
             raise UserError(f"no {tier} case on {catalog.backend} has an op and type that the selection applies to")
         for each_seed in range(seed, seed + seeds):

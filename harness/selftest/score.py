@@ -41,7 +41,7 @@ class Record:
 
     runs: Counter[str] = field(default_factory=Counter)  # by rule
     alarms: dict[str, list[Alarm]] = field(default_factory=lambda: defaultdict(list))
-    ratio: float = 0.0  # the worst error over its bound
+    ratio: float = 0.0  # the worst error over its bound in fp32; in 16 bits, rounding the output alone reaches 1
 
 
 class Score:
@@ -113,7 +113,8 @@ class Score:
                 if kernel is self.catalog.plain or (computes and kernel.reaches(case.graph)):
                     opinion = self._noted(kernel, case, examine(case))
                     record.runs.update(referee.rules if opinion.checked else ())
-                    record.ratio = max(record.ratio, opinion.ratio if OURS in referee.rules else 0.0)
+                    if OURS in referee.rules and all(tensor.dtype == "fp32" for tensor in case.graph.outputs):
+                        record.ratio = max(record.ratio, opinion.ratio)
                     for rule, message in opinion.objections.items():
                         record.alarms[rule].append(Alarm(case.id, seed, message))
 

@@ -52,10 +52,10 @@ def _fault_table(cells: list[Cell]) -> Iterator[str]:
 def _correct_table(score: Score, rules: Sequence[str]) -> Iterator[str]:
     if score.records:
         yield f"{'':<50}false alarms"
-        yield f"{'correct kernel':<28}{'runs':>10}" + "".join(f"{rule:>14}" for rule in rules) + "   error / bound"
+        yield f"{'correct kernel':<28}{'runs':>10}" + "".join(f"{rule:>14}" for rule in rules) + "  fp32 error/bound"
     for name, record in score.records.items():
         alarms = "".join(f"{len(record.alarms[rule]):>14,}" for rule in rules)
-        yield f"{name:<28}{record.runs[OURS]:>10,}{alarms}{record.ratio:>16.3f}"
+        yield f"{name:<28}{record.runs[OURS]:>10,}{alarms}{record.ratio:>18.3f}"
 
 
 def _problems(score: Score) -> Iterator[str]:

@@ -55,7 +55,7 @@ class Pointwise(Steps):
     def add_square(self, a: Array, b: Array) -> Array:
         return self.multiply_add(b, b, a)
 
-    def binary_select(self, mask: Array, a: Array, b: Array) -> Array:
+    def binary_select(self, a: Array, b: Array, mask: Array) -> Array:
         return np.where(mask == 0, b, a)
 
     def gen_index(self, x: Array) -> Array:

@@ -24,6 +24,7 @@ from opmatrix.backends.cpu.selftest.planting import (
 from opmatrix.backends.cpu.selftest.results import LastOfEquals
 from opmatrix.backends.cpu.selftest.sums import BlockByBlock, TermByTerm, as_rows, in_blocks, serial, with_fewer_bits
 from opmatrix.harness.dtypes import DTYPES, Array
+from opmatrix.harness.graph import Node
 
 LOG2_E = 1 / math.log(2)
 
@@ -78,7 +79,11 @@ class RoundedIntermediates(Kernel):
         return rounded(values, self.node[port].dtype)
 
 
-@correct("flushed_subnormals", *EVERY_OP)
+def _may_meet_subnormals(node: Node) -> bool:
+    return any(tensor.dtype == "fp16" or tensor.fill for tensor in node.ports.values())
+
+
+@correct("flushed_subnormals", *EVERY_OP, when=_may_meet_subnormals)
 class FlushedSubnormals(Kernel):
     """Subnormals of 16 bits or more are read and written as 0."""
 

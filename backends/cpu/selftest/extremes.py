@@ -125,7 +125,7 @@ class ReluOfMinusInfinity(Kernel):
 class SelectByProduct(Kernel):
     """A selection is a sum of products with 0 and 1, so a NaN on the other side gets through."""
 
-    def binary_select(self, mask: Array, a: Array, b: Array) -> Array:
+    def binary_select(self, a: Array, b: Array, mask: Array) -> Array:
         return (mask != 0) * a + (mask == 0) * b
 
 
