@@ -179,8 +179,9 @@ class Arithmetic:
             error = error + product(np.broadcast_to(a.error, a.value.shape), b.size + b.error)
         if not b.is_exact:
             error = error + product(a.size, np.broadcast_to(b.error, b.value.shape))
-        # A transform mixes neighbours, so one infinity or NaN may spoil any output.
-        spoiled = transformed and not np.isfinite(value).all()
+        # A transform mixes neighbours, and a spare lane is multiplied by 0, so one infinity or NaN may spoil any output.
+        spreads = transformed or "spreads_nonfinite" in self.declared
+        spoiled = spreads and not np.isfinite(value).all()
         also = tuple(np.full_like(value, other) for other in (np.nan, np.inf, -np.inf)) if spoiled else ()
         return Estimate(value, error, self.compute.roundoff, texture, also=also)
 

@@ -86,8 +86,10 @@ def affine(normalized: Estimate, scale: Estimate, bias: Estimate | None) -> Esti
 
 
 def inverse_root(variance: Estimate, epsilon: Estimate) -> Estimate:
-    # A variance is never negative, whatever its error.
-    return variance.apply(lambda value: 1 / np.sqrt(np.maximum(value, 0) + epsilon.value))
+    def root(value: Array) -> Array:
+        return 1 / np.sqrt(np.maximum(value, 0) + epsilon.value)  # a variance is never negative, whatever its error
+
+    return replace(variance.apply(root), also=tuple(map(root, variance.also)))
 
 
 @dataclass
@@ -110,7 +112,11 @@ def moments(x: Estimate, axes: Axes) -> Moments:
     # With an infinity in it, a running mean becomes NaN where a sum stays infinite.
     if np.isinf(mean.value).any():
         mean = replace(mean, also=(np.where(np.isinf(mean.value), np.nan, mean.value),))
-    return Moments(mean, Estimate(variance, summing + centring + carried, x.u, texture))
+    spread = Estimate(variance, summing + centring + carried, x.u, texture)
+    # The variance of a group with an infinity is inf - inf = NaN about its mean, but inf about any finite shift.
+    if np.isnan(variance).any():
+        spread.also = (np.where(np.isnan(x.value).any(axes, keepdims=True) | ~np.isnan(variance), variance, np.inf),)
+    return Moments(mean, spread)
 
 
 def saved_or_recomputed(given: Estimates, axes: Axes) -> tuple[Estimate, Estimate]:

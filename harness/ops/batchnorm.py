@@ -120,7 +120,9 @@ class Batchnorm(BatchnormOp):
         y = affine(centre(given["x"], batch.mean) * inverse, given["scale"], given["bias"])
         results = {"y": y, "mean": batch.mean, "inv_variance": inverse}
         if "momentum" in node:
-            unbiased = batch.variance * (_count(node) / (_count(node) - 1))
+            correction = _count(node) / (_count(node) - 1)
+            unbiased = batch.variance * correction
+            unbiased.also = tuple(other * correction for other in batch.variance.also)
             for name, new in (("mean", batch.mean), ("variance", unbiased)):
                 old, momentum = given[f"prev_running_{name}"], given["momentum"]
                 blended = (old + (new - old) * momentum).widened(4 * old.u * (old.size + new.size))
