@@ -1,6 +1,6 @@
 """Groups failing rows by their likely cause, and says what each group's rows share."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +18,8 @@ TOLD_BY_MESSAGE = {"crash", "run_error", "broken_claim", "harness"}
 TRAITS = ["mode", "dtype", "layout", "engine", "tensor", "packed", "rank", "case"]
 MOST_VALUES = 3
 MOST_SETTINGS = 3
+# What more than this part of an op's rows have says nothing about its failures.
+USUAL = 0.75
 # Fewer cases than this share most of their settings by chance.
 FEWEST_CASES = 3
 EXAMPLE_COLUMNS = ["id", "engine", "message", "known", "repro", "yaml"]
@@ -64,7 +66,7 @@ def find_causes(results: pd.DataFrame) -> list[Cause]:
     for position in np.flatnonzero(results["outcome"] != "skip").tolist():
         peers[columns["backend"][position], columns["op"][position]].append(position)
     tried = {
-        key: {name: {columns[name][position] for position in peers[key]} for name in TRAITS}
+        key: {name: Counter(map(columns[name].__getitem__, peers[key])) for name in TRAITS}
         for key in {(backend, op) for backend, _, op, *_ in groups}
     }
 
@@ -72,11 +74,12 @@ def find_causes(results: pd.DataFrame) -> list[Cause]:
     for (backend, outcome, op, reason, _), positions in groups.items():
         modes = {columns["mode"][position] for position in positions}
         cases = len({columns["id"][position] for position in positions})
-        shared = list(_shared_traits(columns, positions, cases, tried[backend, op]))
         if reason == "accepted":
-            shared.insert(0, columns["expect"][positions[0]])
-        elif cases >= FEWEST_CASES:
-            shared += _shared_settings(columns["settings"], positions, peers[backend, op])
+            shared = sorted({columns["expect"][position] for position in positions})
+        else:
+            shared = list(_shared_traits(columns, positions, cases, tried[backend, op]))
+            if cases >= FEWEST_CASES:
+                shared += _shared_settings(columns["settings"], positions, peers[backend, op])
         label = op_label(op, modes.pop()) if len(modes) == 1 else op
         example = min(positions, key=lambda position: (sizes[position], columns["id"][position]))
         causes.append(Cause(backend, outcome, label, reason, shared, cases, positions, example))
@@ -96,7 +99,7 @@ def _key(columns: Columns, position: int) -> tuple[str, str, str, str, str]:
     return columns["backend"][position], columns["outcome"][position], columns["op"][position], reason, detail
 
 
-def _shared_traits(columns: Columns, positions: list[int], cases: int, tried: dict[str, set[Any]]) -> Iterator[str]:
+def _shared_traits(columns: Columns, positions: list[int], cases: int, tried: dict[str, Counter[Any]]) -> Iterator[str]:
     """Traits in which the group takes only a few of the values that the op was run with."""
     # Three cases with three types share nothing.
     most = min(MOST_VALUES, max(1, cases // 2))
@@ -104,7 +107,8 @@ def _shared_traits(columns: Columns, positions: list[int], cases: int, tried: di
         values = {columns[name][position] for position in positions}
         if any(pd.isna(value) or value == "" for value in values) or (name == "mode" and len(values) == 1):
             continue  # A single mode is part of the op's label.
-        if len(values) <= most and values < tried[name] - {""}:
+        share = sum(tried[name][value] for value in values) / (tried[name].total() - tried[name][""])
+        if len(values) <= most and share <= USUAL:
             if name == "packed":
                 yield "packed" if True in values else "not packed"
             else:

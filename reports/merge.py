@@ -1,15 +1,18 @@
 """Joins shards, or runs of different backends or cases, into one run."""
 
+import shutil
 from collections import defaultdict
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from opmatrix.reports.folder import RunError, RunWriter, read_rows, read_run
+from opmatrix.reports.folder import RunError, RunWriter, read_rows, read_run, writing
 
 Runs = dict[Path, dict[str, Any]]
 
+# Where --dump-failures puts the tensors that the `dump` column names.
+DUMPS = "failures"
 SAME_IN_SHARDS = ["opmatrix", "seed", "tier", "engines", "selection"]
 
 
@@ -47,6 +50,9 @@ def merge(folders: list[Path], destination: Path | None) -> Path:
             rows = read_rows(folder)
             while chunk := list(islice(rows, 1000)):
                 writer.append(chunk)
+            if (folder / DUMPS).is_dir():
+                with writing(writer.path / DUMPS):
+                    shutil.copytree(folder / DUMPS, writer.path / DUMPS, dirs_exist_ok=True)
         writer.update(finished=all(run["finished"] for run in parts))
     return writer.path
 

@@ -190,6 +190,14 @@ def test_one_red_shard_makes_the_merged_run_red(tmp_path, shard, second):
     assert (tmp_path / "all/index.html").exists()
 
 
+def test_dumped_tensors_follow_their_rows(tmp_path, shard):
+    first = shard(1, rows=[failure("a", dump="failures/a.npz")])
+    (first / "failures").mkdir()
+    (first / "failures/a.npz").write_text("tensors")
+    opmatrix("report", first, shard(2), "--report-dir", tmp_path / "all")
+    assert (tmp_path / "all" / reports.load(tmp_path / "all")["dump"][0]).read_text() == "tensors"
+
+
 def test_merging_never_overwrites_a_run(shard):
     first = shard(1)
     with pytest.raises(reports.RunError, match="already holds a run"):

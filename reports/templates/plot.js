@@ -1,7 +1,7 @@
 // Error over bound for each op and engine, on a logarithmic axis. Exact results have a place of their own at the left.
 
 const [LOWEST, HIGHEST, BINS_PER_DECADE] = [-4, 3, 8];
-const AXIS = [[null, "exact"], [-4, "≤10⁻⁴"], [-3, ""], [-2, "0.01"], [-1, ""], [0, "bound"], [1, ""], [2, "100"], [3, ""]];
+const AXIS = [[null, "exact"], [-4, "≤10⁻⁴"], [-3, ""], [-2, "0.01"], [-1, ""], [0, "bound"], [1, ""], [2, ""], [3, "≥1000"]];
 
 function left(exponent) {
   if (exponent === null) return "left: 4%";
