@@ -2,6 +2,7 @@
 
 import importlib
 from collections.abc import Iterable, Mapping
+from typing import Literal
 
 from opmatrix.backends.devices.host import HostDevice
 from opmatrix.harness.backend import Backend, Plan, Unavailable
@@ -9,7 +10,7 @@ from opmatrix.harness.graph import Graph
 
 
 class Torch(Backend):
-    kind = "cpu"
+    kind: Literal["gpu", "cpu", "model"] = "cpu"
     library = "PyTorch"
     stages = ("run",)  # PyTorch sees a problem only when it is called
 

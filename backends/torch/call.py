@@ -1,7 +1,7 @@
 """What an op's function works with: the engine that it runs under, and its node's tensors."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch.nn.attention import SDPBackend
@@ -9,6 +9,7 @@ from torch.nn.attention import SDPBackend
 from opmatrix.backends.torch.library import aten
 from opmatrix.harness.backend import Inexpressible
 from opmatrix.harness.graph import Node
+from opmatrix.harness.layouts import is_packed_as
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Engine:
     nnpack: bool = False
     attention: SDPBackend | None = None
     entry: str = ""  # another function of PyTorch that states the same problem
+    own_output: bool = False  # PyTorch allocates the result, as it does without `out=`
 
     def switch_on(self) -> None:
         """Lossy arithmetic is on exactly where the engine declares it."""
@@ -39,13 +41,16 @@ class Call:
     tensors: dict[str, torch.Tensor]
     engine: Engine
     valid: bool
+    allocated: dict[str, torch.Tensor] = field(default_factory=dict)  # results that are not yet in place
 
     def __getitem__(self, port: str) -> torch.Tensor:
         return self.tensors[port]
 
     def out(self, port: str) -> torch.Tensor:
         """The argument for `out=`. An invalid graph has no right output shape, so there PyTorch chooses one."""
-        return self[port] if self.valid else self[port].new_empty(0)
+        if self.valid and not self.engine.own_output:
+            return self[port]
+        return self.allocated.setdefault(port, self[port].new_empty(0))
 
     def put(self, **results: torch.Tensor | None) -> None:
         """Store the results of an op that has no `out=` kernel. Those that the node lacks are dropped."""
@@ -76,6 +81,13 @@ class Problem:
     @property
     def on_gpu(self) -> bool:
         return self.place.type == "cuda"
+
+    def with_and_without_out(self, *engines: Engine) -> list[Engine]:
+        """A kernel that ignores the strides of `out` would otherwise hide every other fault in that layout."""
+        if all(is_packed_as(each.shape, each.strides, "channels_first") for each in self.node.outputs.values()):
+            return list(engines)
+        names = {engine: f"{engine.name}_own_output".removeprefix("default_") for engine in engines}
+        return [*engines, *(replace(engine, name=name, own_output=True) for engine, name in names.items())]
 
     def needs(self, condition: object, lacking: str) -> None:
         if not condition:

@@ -3,6 +3,8 @@
 Saved statistics pass only from PyTorch's forward op to its backward op, so they are handed over contiguous.
 """
 
+from typing import Any
+
 import torch
 
 from opmatrix.backends.torch.call import Call, Engine, Kernel, Problem
@@ -60,7 +62,7 @@ def batchnorm(problem: Problem) -> tuple[Kernel, list[Engine]]:
 
     def run(call: Call) -> None:
         # PyTorch updates these in place.
-        running = [call[f"prev_{name}"].flatten().clone() for name in updated] or [None, None]
+        running: list[Any] = [call[f"prev_{name}"].flatten().clone() for name in updated] or [None, None]
         scalars = (True, node["momentum"].value if updated else 0.0, _epsilon(node))
         if not call.valid:  # some checks are in Python, above the op that gives the statistics
             guarded(torch.nn.functional.batch_norm, call["x"], *running, *_vectors(call, "scale", "bias"), *scalars)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from functools import partial, reduce
 
+import numpy as np
 import torch
 
 from opmatrix.backends.torch.call import Call, Engine, Kernel, Problem
@@ -35,7 +36,7 @@ def pointwise(problem: Problem) -> tuple[Kernel, list[Engine]]:
 
     def run(call: Call) -> None:
         inputs = [call[port] for port in node.inputs]
-        if call.valid and torch.broadcast_shapes(*(each.shape for each in inputs)) != call["out_0"].shape:
+        if call.valid and np.broadcast_shapes(*(each.shape for each in inputs)) != call["out_0"].shape:
             inputs = [each.expand_as(call["out_0"]) for each in inputs]
         function(*inputs, out=call.out("out_0"))
 
@@ -80,7 +81,7 @@ def _function(problem: Problem) -> Function:
     alpha = parameter(attrs, "elu_alpha", 1)
     special: dict[str, Function] = {
         "add_square": lambda a, b, out: aten.addcmul(a, b, b, out=out),
-        "binary_select": lambda mask, a, b, out: aten.where(mask.bool(), a, b, out=out),
+        "binary_select": lambda a, b, mask, out: aten.where(mask.bool(), a, b, out=out),
         "elu_bwd": lambda dy, x, out: aten.elu_backward(dy, alpha, 1, 1, False, x, grad_input=out),
         "elu_fwd": partial(aten.elu, alpha=alpha),
         "identity": lambda x, out: aten.copy_(out.resize_(x.shape) if out.shape != x.shape else out, x),

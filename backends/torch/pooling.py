@@ -1,5 +1,6 @@
 """Pooling and its gradient."""
 
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -26,7 +27,7 @@ def pooling(problem: Problem) -> tuple[Kernel, list[Engine]]:
         (_maximum if attrs["mode"] == "max" else _average)(node, call)
 
     adapts = not problem.broken and _tiles_evenly(node)
-    return run, [Engine(), *([Engine("adaptive", entry="adaptive")] if adapts else [])]
+    return run, problem.with_and_without_out(Engine(), *([Engine("adaptive", entry="adaptive")] if adapts else []))
 
 
 def _tiles_evenly(node: Node) -> bool:
@@ -46,7 +47,7 @@ def _stated(node: Node, call: Call, *names: str) -> tuple[int, Call, list[Any]]:
     axes, values = min(max(len(node["x"].shape) - 2, 1), 3), [node.attrs[name] for name in names]
     if axes > 1 or node.op == "pooling":
         return axes, call, values
-    rows = Call({port: tensor.unsqueeze(-2) for port, tensor in call.tensors.items()}, call.engine, call.valid)
+    rows = replace(call, tensors={port: tensor.unsqueeze(-2) for port, tensor in call.tensors.items()})
     return 2, rows, [(int(name != "pre_padding"), *value) for name, value in zip(names, values, strict=True)]
 
 

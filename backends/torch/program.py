@@ -99,7 +99,9 @@ class Program:
                 wide = stand_in(node[port], self.place)
                 tensors[port] = wide.copy_(tensors[port]) if port in node.inputs else wide
             engine.switch_on()
-            kernel(Call(tensors, engine, self.graph.broken is None))
+            call = Call(tensors, engine, self.graph.broken is None)
+            kernel(call)
+            call.put(**call.allocated)
             for port in node.outputs.keys() & widened:
                 views[node[port].name].copy_(tensors[port])
         for tensor in self.graph.outputs:

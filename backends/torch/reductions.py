@@ -49,7 +49,7 @@ def softmax(problem: Problem) -> tuple[Kernel, list[Engine]]:
     def run(call: Call) -> None:
         function(call["x"], node.attrs["axis"], widens, out=call.out("y"))
 
-    return run, [Engine()]
+    return run, problem.with_and_without_out(Engine())
 
 
 def softmax_backward(problem: Problem) -> tuple[Kernel, list[Engine]]:
@@ -64,4 +64,4 @@ def softmax_backward(problem: Problem) -> tuple[Kernel, list[Engine]]:
         else:
             aten._softmax_backward_data(*arguments, grad_input=call.out("dx"))
 
-    return run, [Engine()]
+    return run, problem.with_and_without_out(Engine())
