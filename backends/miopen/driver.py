@@ -76,6 +76,8 @@ def _commands(line: str) -> Iterator[tuple[str, list[tuple[str, str]], str]]:
         while match := _FLAG.match(text, position):
             flags.append((match[1].replace("\\", ""), match[2].rstrip(".,")))
             position = match.end()
+        if len(flags) < 2 and not command.startswith(tuple(READERS)):
+            continue  # "run MIOpenDriver with -V 0"
         rest = _END.split(text[position:])[0].strip()
         yield command, flags, rest if _ANY_FLAG.search(rest) or rest.startswith("$") else ""
 

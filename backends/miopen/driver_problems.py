@@ -119,6 +119,8 @@ def bnorm(suffix: str, flags: Flags) -> Iterator[Problem]:
         op = "batchnorm_inference" + ("" if flags.integer("inverse_variance") else "_variance_ext")
     else:
         op = "batchnorm_backward" if direction == "0" and flags.integer("back") else "batchnorm"
+        # MIOpen 3.4 logs a gradient's saved statistics as running ones.
+        saves = saves or (op == "batchnorm_backward" and flags.integer("run") == 1)
         ports |= dict.fromkeys(("mean", "inv_variance") if saves else (), "auto")
     if op == "batchnorm" and flags.integer("run"):
         running = (f"{when}_running_{name}" for when in ("prev", "next") for name in ("mean", "variance"))

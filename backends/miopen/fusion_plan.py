@@ -53,7 +53,9 @@ class FusionPlan:
     def training(self, node: Node) -> None:
         _require_derived_parameters(node)
         self._running = running = RunningStatistics(self._recipe, node)
-        statistics = (*saved_statistics(node), *running.pointers, running.momentum, c_double(scalar(node, "epsilon")))
+        # Unlike the plain call, this op is not documented to do without saved statistics.
+        saved = (tensor or self._recipe.scratch(node["scale"].nbytes) for tensor in saved_statistics(node))
+        statistics = (*saved, *running.pointers, running.momentum, c_double(scalar(node, "epsilon")))
         self._add("BatchNormForward", (SPATIAL, c_bool("momentum" in node)), node["scale"], node["bias"], *statistics)
 
     def backward(self, node: Node) -> None:

@@ -1,0 +1,248 @@
+// A HIP runtime with one "device": host memory and the CPU. Every call is synchronous.
+#include <hip/hip_runtime_api.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+#include <map>
+#include <mutex>
+
+#include "../runtime/include/launch.hpp"
+
+// HIP's headers leave these types opaque.
+struct ihipModule_t {
+    std::string folder;
+    std::map<std::string, ihipModuleSymbol_t> functions;
+};
+struct ihipModuleSymbol_t {
+    std::string folder, name;
+};
+struct ihipStream_t {};
+struct ihipEvent_t {};
+
+namespace {
+
+// MIOpen picks its solvers and launch sizes from these.
+constexpr char architecture[] = "gfx90a:sramecc+:xnack-";
+constexpr int compute_units = 104, warp_size = 64, shared_memory = 64 << 10, max_threads = 1024;
+constexpr size_t total_memory = size_t{8} << 30, page = 4096;
+
+std::recursive_mutex lock;  // guards the allocations, and lets one kernel run at a time
+std::map<const char*, size_t> allocations;
+size_t allocated = 0;
+
+hipError_t fail(hipError_t error, const std::string& message) {
+    std::fprintf(stderr, "miopen-on-cpu: %s\n", message.c_str());
+    return error;
+}
+
+// The size of the allocation that holds the whole range, or 0 if none does.
+size_t allocation_size(const void* pointer, size_t size) {
+    std::lock_guard guard(lock);
+    auto start = static_cast<const char*>(pointer);
+    auto after = allocations.upper_bound(start);
+    if (after == allocations.begin()) return 0;
+    auto [base, length] = *std::prev(after);
+    size_t offset = start - base;
+    return offset <= length && size <= length - offset ? length : 0;
+}
+
+bool on_device(const void* pointer, size_t size) { return allocation_size(pointer, size) != 0; }
+
+template <class T, class Value>
+hipError_t give(T* out, Value value) {
+    if (!out) return hipErrorInvalidValue;
+    *out = value;
+    return hipSuccess;
+}
+
+template <class T>
+hipError_t destroy(T* object) {
+    delete object;
+    return hipSuccess;
+}
+
+}  // namespace
+
+extern "C" {
+
+// Device
+
+hipError_t hipInit(unsigned) { return hipSuccess; }
+hipError_t hipRuntimeGetVersion(int* version) { return give(version, HIP_VERSION); }
+hipError_t hipDriverGetVersion(int* version) { return give(version, HIP_VERSION); }
+hipError_t hipGetDeviceCount(int* count) { return give(count, 1); }
+hipError_t hipGetDevice(int* device) { return give(device, 0); }
+hipError_t hipSetDevice(int device) { return device == 0 ? hipSuccess : hipErrorInvalidDevice; }
+hipError_t hipDeviceSynchronize() { return hipSuccess; }
+hipError_t hipDeviceTotalMem(size_t* bytes, hipDevice_t) { return give(bytes, total_memory); }
+
+// Errors come back from the call that caused them; none is ever pending.
+hipError_t hipGetLastError() { return hipSuccess; }
+hipError_t hipPeekAtLastError() { return hipSuccess; }
+
+const char* hipGetErrorString(hipError_t error) {
+    return error == hipSuccess ? "no error" : "error in the miopen-on-cpu HIP double";
+}
+
+hipError_t hipGetDeviceProperties(hipDeviceProp_t* out, int device) {
+    if (device != 0) return hipErrorInvalidDevice;
+    hipDeviceProp_t properties{};
+    std::strcpy(properties.name, "CPU double");
+    std::strcpy(properties.gcnArchName, architecture);
+    properties.multiProcessorCount = compute_units;
+    properties.warpSize = warp_size;
+    properties.sharedMemPerBlock = shared_memory;
+    properties.maxThreadsPerBlock = max_threads;
+    properties.totalGlobalMem = total_memory;
+    return give(out, properties);
+}
+
+hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int) {
+    switch (attribute) {
+        case hipDeviceAttributeMultiprocessorCount: return give(value, compute_units);
+        case hipDeviceAttributeWarpSize: return give(value, warp_size);
+        case hipDeviceAttributeMaxSharedMemoryPerBlock: return give(value, shared_memory);
+        case hipDeviceAttributeMaxThreadsPerBlock: return give(value, max_threads);
+        case hipDeviceAttributeMaxGridDimX: return give(value, INT32_MAX);
+        case hipDeviceAttributeCooperativeLaunch: return give(value, 0);
+        default: return fail(hipErrorNotSupported, "no device attribute " + std::to_string(attribute));
+    }
+}
+
+// Memory
+
+hipError_t hipMalloc(void** out, size_t size) {
+    if (!out || size == 0) return give(out, nullptr);
+    std::lock_guard guard(lock);
+    if (size > total_memory - allocated) return hipErrorOutOfMemory;
+    size_t padded = (size / page + 2) * page;  // slack, as a GPU's large pages give
+    *out = std::aligned_alloc(page, padded);
+    if (!*out) return hipErrorOutOfMemory;
+    std::memset(*out, 0xff, padded);  // unwritten memory reads as NaN
+    allocations[static_cast<char*>(*out)] = size;
+    allocated += size;
+    return hipSuccess;
+}
+
+hipError_t hipFree(void* pointer) {
+    if (!pointer) return hipSuccess;
+    std::lock_guard guard(lock);
+    auto entry = allocations.extract(static_cast<char*>(pointer));
+    if (!entry) return fail(hipErrorInvalidValue, "hipFree: not the start of an allocation");
+    allocated -= entry.mapped();
+    std::free(pointer);
+    return hipSuccess;
+}
+
+hipError_t hipHostMalloc(void** out, size_t size, unsigned) { return hipMalloc(out, size); }
+hipError_t hipHostFree(void* pointer) { return hipFree(pointer); }
+
+hipError_t hipMemGetInfo(size_t* available, size_t* total) {
+    std::lock_guard guard(lock);
+    if (available) *available = total_memory - allocated;
+    if (total) *total = total_memory;
+    return hipSuccess;
+}
+
+hipError_t hipMemPtrGetInfo(void* pointer, size_t* size) {
+    size_t length = allocation_size(pointer, 0);
+    return length ? give(size, length) : hipErrorInvalidValue;
+}
+
+hipError_t hipMemcpy(void* to, const void* from, size_t size, hipMemcpyKind kind) {
+    if (size == 0) return hipSuccess;
+    bool to_device = kind == hipMemcpyHostToDevice || kind == hipMemcpyDeviceToDevice;
+    bool from_device = kind == hipMemcpyDeviceToHost || kind == hipMemcpyDeviceToDevice;
+    if (!to || !from || (to_device && !on_device(to, size)) || (from_device && !on_device(from, size)))
+        return fail(hipErrorInvalidValue, "hipMemcpy: the range is not inside one allocation");
+    std::memmove(to, from, size);
+    return hipSuccess;
+}
+
+hipError_t hipMemset(void* to, int value, size_t size) {
+    if (size == 0) return hipSuccess;
+    if (!on_device(to, size))
+        return fail(hipErrorInvalidValue, "hipMemset: the range is not inside one allocation");
+    std::memset(to, value, size);
+    return hipSuccess;
+}
+
+hipError_t hipMemcpyAsync(void* to, const void* from, size_t size, hipMemcpyKind kind, hipStream_t) {
+    return hipMemcpy(to, from, size, kind);
+}
+hipError_t hipMemcpyWithStream(void* to, const void* from, size_t size, hipMemcpyKind kind, hipStream_t) {
+    return hipMemcpy(to, from, size, kind);
+}
+hipError_t hipMemsetAsync(void* to, int value, size_t size, hipStream_t) {
+    return hipMemset(to, value, size);
+}
+
+// Streams and events: there is never anything to wait for.
+
+hipError_t hipStreamCreate(hipStream_t* stream) { return give(stream, new ihipStream_t); }
+hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned) { return hipStreamCreate(stream); }
+hipError_t hipStreamDestroy(hipStream_t stream) { return destroy(stream); }
+hipError_t hipStreamSynchronize(hipStream_t) { return hipSuccess; }
+hipError_t hipStreamWaitEvent(hipStream_t, hipEvent_t, unsigned) { return hipSuccess; }
+hipError_t hipEventCreate(hipEvent_t* event) { return give(event, new ihipEvent_t); }
+hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned) { return hipEventCreate(event); }
+hipError_t hipEventDestroy(hipEvent_t event) { return destroy(event); }
+hipError_t hipEventRecord(hipEvent_t, hipStream_t) { return hipSuccess; }
+hipError_t hipEventSynchronize(hipEvent_t) { return hipSuccess; }
+hipError_t hipEventElapsedTime(float* ms, hipEvent_t, hipEvent_t) { return give(ms, 1.0f); }
+
+// Kernels
+
+// A code object that `capture` wrote is one line: the folder that holds its sources.
+hipError_t hipModuleLoadData(hipModule_t* module, const void* image) {
+    auto text = static_cast<const char*>(image);
+    std::string folder(text, std::strcspn(text, "\n"));
+    if (access((folder + "/defines").c_str(), F_OK) != 0)
+        return fail(hipErrorInvalidImage, "cannot run a prebuilt GPU code object");
+    return give(module, new ihipModule_t{folder, {}});
+}
+
+hipError_t hipModuleLoad(hipModule_t* module, const char* path) {
+    std::string line;
+    std::getline(std::ifstream(path), line);
+    return hipModuleLoadData(module, line.c_str());
+}
+
+hipError_t hipModuleUnload(hipModule_t module) { return destroy(module); }
+
+hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, const char* name) {
+    std::lock_guard guard(lock);
+    auto entry = module->functions.try_emplace(name, ihipModuleSymbol_t{module->folder, name}).first;
+    return give(function, &entry->second);
+}
+
+hipError_t hipExtModuleLaunchKernel(hipFunction_t function, uint32_t global_x, uint32_t global_y,
+                                    uint32_t global_z, uint32_t local_x, uint32_t local_y,
+                                    uint32_t local_z, size_t dynamic_shared, hipStream_t, void**,
+                                    void** extra, hipEvent_t, hipEvent_t, uint32_t) try {
+    if (!extra || dynamic_shared) throw std::runtime_error("unsupported form of launch");
+    if (!(global_x && global_y && global_z && local_x && local_y && local_z))
+        throw std::runtime_error("empty grid");
+    rig::Launch launch{function->folder,
+                       function->name,
+                       {global_x, global_y, global_z},
+                       {local_x, local_y, local_z},
+                       static_cast<const char*>(extra[1]),
+                       *static_cast<size_t*>(extra[3]),
+                       on_device};
+    bool opencl = access((launch.module + "/source.cl").c_str(), F_OK) == 0;
+    std::lock_guard guard(lock);
+    opencl ? rig::run_opencl(launch) : rig::run_hip(launch);
+    return hipSuccess;
+} catch (const std::exception& error) {
+    return fail(hipErrorLaunchFailure, "cannot run kernel " + function->name + ": " + error.what());
+}
+
+hipError_t hipModuleLaunchCooperativeKernel(hipFunction_t function, unsigned, unsigned, unsigned, unsigned,
+                                            unsigned, unsigned, unsigned, hipStream_t, void**) {
+    return fail(hipErrorNotSupported, "cannot run kernel " + function->name + ": cooperative launch");
+}
+
+}  // extern "C"

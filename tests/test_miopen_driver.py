@@ -1,0 +1,255 @@
+"""MIOpenDriver lines in both directions: logs become cases, and cases become lines."""
+
+import random
+
+import pytest
+from support import opmatrix
+
+from opmatrix.backends.miopen.driver import import_cases
+from opmatrix.backends.miopen.driver_line import driver_line
+from opmatrix.harness.case_writer import case_file_text
+from opmatrix.harness.errors import UserError
+from opmatrix.harness.loader import load_cases
+from opmatrix.harness.resolve import resolve
+
+CONV = "MIOpenDriver convfp16 -n 2 -c 8 -H 9 -W 11 -k 6 -y 3 -x 2 -p 1 -q 0 -u 2 -v 1 -l 1 -j 2 -m conv -g 2 -F 1 -t 1"
+CONV_SETTINGS = {
+    "op": "conv_fprop",
+    "dtype": "fp16",
+    "x": [2, 8, 9, 11],
+    "w": [6, 4, 3, 2],
+    "padding": [1, 0],
+    "stride": [2, 1],
+    "dilation": [1, 2],
+}
+LOG = f"""\
+Epoch 1: MIOpenDriver conv crashes for us, see below. Run MIOpenDriver with -V 0.
+MIOpen(HIP): Command [LogCmdFindConvolution] ./bin/{CONV}
+MIOpen(HIP): Command [LogCmdConvolution] ./bin/{CONV} -S 85
+MIOpen(HIP): Command [LogCmdConvolution] ./bin/{CONV.replace("-F 1", "-F 4")}
+MIOpen(HIP): Command [LogCmdConvolution] ./bin/MIOpenDriver conv -n 1 -c 2 -H 5 -W 5 -k 3 -F 5
+MIOpen(HIP): Command [Pooling_logging_cmd] ./bin/MIOpenDriver pool -M 0 --input 2x3x8x8,192x64x8x1 -y 2 -x 2 -F 0
+MIOpen(HIP): Command [LogCmdBNorm] ./bin/MIOpenDriver bnorm -n 2 -c 3 -H 4 -W 4 -m 1 --forw 1 -b 0 -r 1 -s 1
+MIOpen(HIP): Command [LogCmdActivation] ./bin/MIOpenDriver activ -n 2 -c 3 -H 4 -W 4 -m 8 --forw 2 -A 0.1 -B 0 -G 0
+"""
+
+
+def imported(tmp_path, content):
+    (tmp_path / "log.txt").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return import_cases(tmp_path / "log.txt")
+
+
+def graphs(tmp_path, content):
+    result = imported(tmp_path, content)
+    assert result.problems == []
+    (tmp_path / "cases.yaml").write_text(case_file_text(result.cases))
+    return [case.graph for case in load_cases(tmp_path / "cases.yaml")]
+
+
+def problem(graph):
+    """What a graph computes, and where its elements lie."""
+    return [
+        (
+            node.op,
+            {name: value for name, value in node.attrs.items() if value is not None},
+            {
+                port: (each.shape, each.dtype, [s for s, n in zip(each.strides, each.shape, strict=True) if n > 1])
+                for port, each in node.ports.items()
+            },
+        )
+        for node in graph.nodes
+    ]
+
+
+def test_a_log_becomes_cases_that_run(tmp_path):
+    (tmp_path / "log.txt").write_text(LOG)
+    assert opmatrix("import", "miopen-driver", "log.txt", "-o", "found.yaml", cwd=tmp_path).status == 0
+    ops = sorted(case.graph.op for case in load_cases(tmp_path / "found.yaml"))
+    assert ops == ["batchnorm", *["conv_fprop"] * 2, *["conv_wgrad"] * 2, "pointwise", "pooling", "pooling_backward"]
+    assert opmatrix("run", "found.yaml", "--backend", "cpu", "--report-dir", "out", cwd=tmp_path).status == 0
+
+
+@pytest.mark.parametrize(
+    ("line", "settings"),
+    [
+        (CONV, CONV_SETTINGS),
+        ("MIOpenDriver conv -F 2", {"op": "conv_dgrad", "x": [100, 3, 32, 32], "w": [32, 3, 3, 3]}),
+        (
+            r"MIOpenDriver convbfp16 -_ 3 -n 1 -c 2 '-!' 5 -H 6 -W 7 -k 4 -@ 2 -\$ 1 -# 2 -I ndhwc -O NDHWC -F 1",
+            {"op": "conv_fprop", "dtype": "bf16", "x": [1, 2, 5, 6, 7], "w": [4, 2, 2, 3, 3], "padding": [1, 0, 0]}
+            | {"stride": [2, 1, 1], "layout": "ndhwc", "w.layout": "ncdhw"},
+        ),
+        (
+            "MIOpenDriver conv -n 2 -c 4 -H 5 -W 5 -k 6 -g 2 -u 2 -v 2 -p 1 -q 1 -Y 1 -m trans -F 1",
+            {"op": "conv_dgrad", "dy": [2, 4, 5, 5], "dx": [2, 6, 10, 9], "w": [4, 3, 3, 3], "stride": 2, "padding": 1},
+        ),
+        (
+            "MIOpenDriver conv -n 1 -H 8 -W 9 -y 5 -x 5 -u 2 -v 2 --pad_mode same -F 1",
+            {"op": "conv_fprop", "x": [1, 3, 8, 9], "w": [32, 3, 5, 5], "stride": 2, "padding": [1, 2]},
+        ),
+        (
+            "MIOpenDriver convint8 -n 1",
+            {"op": "conv_fprop", "x": [1, 3, 32, 32], "w": [32, 3, 3, 3], "dtype": "int8", "y.dtype": "int32"},
+        ),
+        (
+            "MIOpenDriver pool -W 2x3x8x9,NHWC -y 2 -x 3 -v 2 -u 1 -q 1 -m avg_in -F 1",
+            {"op": "pooling", "x": [2, 3, 8, 9], "layout": "nhwc", "mode": "avg_include_padding", "window": [2, 3]}
+            | {"stride": [2, 1], "padding": [0, 1]},
+        ),
+        (
+            "MIOpenDriver poolfp16 -n 2 -c 4 -H 7 -W 9 -F 1",
+            {"op": "pooling", "x": [2, 4, 7, 9], "dtype": "fp16", "mode": "max", "window": 3, "index_mode": "window"},
+        ),
+        (
+            "MIOpenDriver bnormfp16 -n 2 -c 3 -D 4 -H 5 -W 6 -m 1 --forw 0 -b 1 -s 1 --layout NDHWC",
+            {"op": "batchnorm_backward", "x": [2, 3, 4, 5, 6], "dtype": "fp16", "layout": "ndhwc"}
+            | {"mean": "auto", "inv_variance": "auto"},
+        ),
+        ("MIOpenDriver bnorm -m 1 -F 2 -r 1", {"op": "batchnorm_inference_variance_ext", "x": [32, 3, 32, 32]}),
+        (
+            "MIOpenDriver activ -m 10 -A -1 -B 6 -F 1",
+            {"op": "pointwise", "in_0": [100, 3, 32, 32], "mode": "relu_fwd"}
+            | {"relu_lower_clip": -1, "relu_upper_clip": 6},
+        ),
+    ],
+)
+def test_flags_and_defaults(tmp_path, line, settings):
+    assert list(map(problem, graphs(tmp_path, line))) == [problem(resolve(settings))]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"\ufeff{CONV}\r\n",
+        f"{CONV}\r\n".encode("utf-16"),
+        f"{CONV}\r\n".encode("utf-16-be"),
+        b"\xff\xd8 caf\xe9 \x00\n" + CONV.encode() + b"\xfe\x00\n",
+        f"[rank 3] 2026-01-02T03:04:05Z /opt/rocm/bin/{CONV} 2>&1 | tee -a out.log",
+        f'{{"message": "./bin/{CONV}\\n", "level": "-v"}},',
+        f"> It fails with `{CONV}`, and passes with -V 0.",
+        f"'{CONV}',",
+        f"\x1b[32m{CONV}\x1b[0m",
+        f" 40%|####\r{CONV}\r",
+        CONV.replace(" -k", " \\\r\n    -k"),
+        CONV.replace(" ", "\u00a0").replace("-", "\u2013"),
+        CONV.replace(" ", "\t"),
+        CONV.replace("MIOpenDriver", '"C:\\ROCm 7\\MIOpenDriver.exe"'),
+        f"{CONV}MIOpen(HIP): Command [LogCmdConvolution] ./bin/{CONV}",
+        f"{CONV}  # slow with -S 85",
+    ],
+)
+def test_logs_as_people_save_them(tmp_path, content):
+    assert list(map(problem, graphs(tmp_path, content))) == [problem(resolve(CONV_SETTINGS))]
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("softmax -n 2 -c 3", "only these commands"),
+        ("convfp64 -n 2", "unknown data type"),
+        ("conv --batchsze 2", "did you mean '--batchsize'"),
+        ("conv -n $N", "whole number"),
+        ("conv -n 2 -c", "cannot read a flag"),
+        ("conv -n 2 oops -c 4", "cannot read a flag"),
+        ("conv -n 2 $OPTIONS", "cannot read a flag"),
+        ("conv -c 3 -g 2", "do not divide"),
+        ("conv -H 2 -y 5", "conv.window"),
+        ("conv -u 0", "conv.stride"),
+        ("conv -n 999999999999", "limit"),
+        ("conv --in_layout NCHWc4", "no plain layout"),
+        ("conv -n 1 -b 1", "without its bias"),
+        ("bnorm -n 2", "per-activation"),
+        ("activ -m 6", "power"),
+        ("activ -m 2 -A 2", "tanh"),
+        ("pool --input 2x3xx", "needs a tensor"),
+    ],
+)
+def test_what_cannot_be_a_case_is_named(tmp_path, command, cause):
+    result = imported(tmp_path, f"{CONV}\n\nMIOpenDriver {command}\nMIOpenDriver {command}\n")
+    (message,) = result.problems
+    assert message.startswith(f"{tmp_path / 'log.txt'}:3: ")
+    assert cause in message
+    assert result.cases
+
+
+def test_a_file_with_no_command_is_an_error(tmp_path):
+    with pytest.raises(UserError, match="MIOPEN_ENABLE_LOGGING_CMD"):
+        imported(tmp_path, "Try MIOpenDriver conv next time.")
+    with pytest.raises(UserError, match="cannot read"):
+        import_cases(tmp_path)
+
+
+def test_a_damaged_line_gives_cases_or_a_message(tmp_path):
+    rng = random.Random(0)
+    words = [
+        *LOG.split(),
+        "-1",
+        "0",
+        "1e99",
+        "nan",
+        "3x",
+        "1x1",
+        "NHWC",
+        "-D",
+        "-f",
+        "--output",
+        "--in_d",
+        "-z",
+        "same",
+    ]
+    lines = []
+    for _ in range(1500):
+        line = rng.choice(LOG.splitlines()[1:]).split()
+        for _ in range(rng.randint(1, 3)):
+            line[rng.randrange(5, len(line))] = rng.choice(words)
+        lines.append(" ".join(line))
+    result = imported(tmp_path, "\n".join(lines))
+    (tmp_path / "cases.yaml").write_text(case_file_text(result.cases))
+    assert len(load_cases(tmp_path / "cases.yaml")) > 20 < len(result.problems)
+
+
+def random_settings(rng):
+    count = rng.choice([2, 3])
+
+    def axes(low, high):
+        return [rng.randint(low, high) for _ in range(count)]
+
+    x = [rng.randint(2, 3), 4, *axes(5, 9)]
+    common = {"dtype": rng.choice(["fp32", "fp16", "bf16"]), "layout": rng.choice(["channels_first", "channels_last"])}
+    window = {"x": x, "stride": axes(1, 3), "padding": axes(0, 1)}
+    clip = rng.choice([{}, {"relu_upper_clip": 6.0}, {"relu_lower_clip": -1.0, "relu_upper_clip": 0.5}])
+    conv = {"op": rng.choice(["conv_fprop", "conv_dgrad", "conv_wgrad"]), "w": [6, rng.choice([2, 4]), *axes(1, 3)]}
+    pool = {"op": rng.choice(["pooling", "pooling_backward"]), "mode": rng.choice(["max", "avg"]), "window": axes(2, 3)}
+    norm = rng.choice(["batchnorm", "batchnorm_inference", "batchnorm_inference_variance_ext"])
+    fused = {"bn.x": x, "act.op": "pointwise", **{f"act.{key}": value for key, value in clip.items()}}
+    shared = {f"grad.{port}": f"bn.{port}" for port in ("x", "scale", "mean", "inv_variance")}
+    gradient = {"act.in_1": "bn.y", "grad.op": "batchnorm_backward", "grad.dy": "act.out_0", **shared}
+    return rng.choice(
+        [
+            common | window | conv | {"dilation": axes(1, 2)},
+            common | window | pool,
+            common | window | pool | {"x.layout": "channels_first"},
+            common | {"op": norm, "x": x},
+            common | {"op": "batchnorm_backward", "x": x, "mean": "auto", "inv_variance": "auto"},
+            common | {"bn.op": norm, **fused, "act.mode": "relu_fwd", "act.in_0": "bn.y"},
+            common | {"bn.op": "batchnorm_inference", **fused, "act.mode": "relu_bwd", **gradient},
+            {"op": "pointwise", "in_0": x[:4], "mode": rng.choice(["relu_fwd", "relu_bwd"]), **clip},
+        ]
+    )
+
+
+def test_a_graph_survives_the_way_through_its_line(tmp_path):
+    rng = random.Random(0)
+    for _ in range(200):
+        graph = resolve(random_settings(rng))
+        line = driver_line(graph)
+        # The driver cannot run pooling's gradient without the forward op.
+        assert problem(graphs(tmp_path, line)[-1]) == problem(graph), line
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"post_padding": 2}, {"x.offset": 1}, {"x.strides": [1600, 200, 20, 1]}, {"y.dtype": "fp32"}, {"dtype": "fp64"}],
+)
+def test_no_line_is_given_for_another_problem(change):
+    assert driver_line(resolve(CONV_SETTINGS | change)) == ""
