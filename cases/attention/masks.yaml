@@ -1,6 +1,6 @@
 format: 1
 defaults:
-  with: {stats: auto}
+  with: {stats: auto, stats.layout: bhsd}
   matrix:
     op: [sdpa, sdpa_backward]
     dtype: [fp32, fp16, bf16]
@@ -19,6 +19,22 @@ cases:
         both_sides: {left_bound: 4, right_bound: 6}
         left_alone: {left_bound: 4, right_bound: -1}
         diagonal_alone: {left_bound: 1, right_bound: 0}
+
+  - name: decoding
+    description: With one query, a kernel may take for granted that every key is visible.
+    with: {q: [2, 2, 1, 16], k: [2, 2, 40, 16]}
+    matrix:
+      band:
+        causal: {causal_mask: true}
+        sliding_window: {causal_mask_bottom_right: true, left_bound: 9}
+
+  - name: band_with_low_scores
+    description: Every score is below -100, so a hidden key that only gets a finite penalty may win.
+    with: {q: [1, 2, 20, 16], causal_mask: true}
+    matrix:
+      values:
+        hundreds: {q.fill: {uniform: [5, 6]}, k.fill: {uniform: [-6, -5]}}
+        tens_of_thousands: {attn_mask: auto, attn_mask.fill: {uniform: [-30000, -29000]}, left_bound: 6}
 
   - name: more_queries_than_keys
     description: Aligned bottom right, the first queries see no key.

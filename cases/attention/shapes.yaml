@@ -1,7 +1,7 @@
 # Shapes are [batch, heads, sequence, head size]. v is shaped as k, and k as q, unless given.
 format: 1
 defaults:
-  with: {stats: auto}
+  with: {stats: auto, stats.layout: bhsd}
   matrix:
     op: [sdpa, sdpa_backward]
     dtype: [fp32, fp16, bf16]
@@ -54,6 +54,7 @@ cases:
         padded_batch: {q.strides: [528, 256, 16, 1], o.strides: [544, 256, 16, 1]}
         q_alone_bshd: {q.layout: bshd}
         o_alone_bshd: {o.layout: bshd}
+        stats_alone_bshd: {stats.layout: bshd}
         transposed_keys: {k.layout: bhds}
         unaligned: {q.offset: 1, v.offset: 3, o.offset: 1}
 

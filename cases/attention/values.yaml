@@ -1,6 +1,6 @@
 format: 1
 defaults:
-  with: {q: [2, 2, 9, 16], k: [2, 2, 23, 16], stats: auto}
+  with: {q: [2, 2, 9, 16], k: [2, 2, 23, 16], stats: auto, stats.layout: bhsd}
   matrix:
     op: [sdpa, sdpa_backward]
     dtype: [fp32, fp16, bf16]

@@ -65,6 +65,8 @@ cases:
       view:
         padded_batch: {x: [2, 4, 64], x.strides: [272, 64, 1], y.strides: [288, 64, 1], scale.strides: [12, 2, 1]}
         padded_rows: {x.strides: [640, 80, 1], y.strides: [768, 96, 1], scale.strides: [32, 4, 1]}
+        output_alone_column_major: {x: [2, 4, 64], y.layout: channels_last}
+        input_alone_column_major: {x: [2, 4, 64], x.layout: channels_last}
         scale_alone_column_major: {scale.layout: channels_last}
         unaligned: {x.offset: 1, y.offset: 3, scale.offset: 1}
         unit_axis: {x.strides: [1, 64, 1]}

@@ -19,7 +19,7 @@ cases:
       along:
         filters: {x: [1, 8, 2, 2], w: [4104, 8, 1, 1]}
         filters_and_taps: {x: [1, 8, 4, 4], w: [512, 8, 3, 3], padding: 1}
-        odd_filters_and_taps: {x: [1, 2, 1, 1], w: [74, 1, 11, 11], padding: 10}
+        odd_filters: {x: [1, 3, 1, 2], w: [4103, 3, 1, 1]}
         taps: {x: [1, 1, 1, 1], w: [1, 1, 65, 65], padding: 64, tier: standard}
 
   - name: nonfinite

@@ -18,6 +18,7 @@ cases:
     matrix:
       along:
         channels: {x: [1, 4104, 2, 2], w: [8, 4104, 1, 1]}
+        odd_channels: {x: [1, 4103, 1, 2], w: [3, 4103, 1, 1]}
         channels_and_taps: {x: [1, 512, 4, 4], w: [8, 512, 3, 3], padding: 1}
         taps: {x: [1, 2, 66, 66], w: [2, 1, 65, 65]}
 

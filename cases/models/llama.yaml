@@ -20,7 +20,7 @@ cases:
     matrix: {pass: {use: rmsnorm_passes}}
 
   - name: attention
-    with: {q: [1, 16, 192, 64], k: [1, 4, 192, 64], layout: bshd, causal_mask: true, stats: auto}
+    with: {q: [1, 16, 192, 64], k: [1, 4, 192, 64], layout: bshd, causal_mask: true, stats.layout: bhsd}
     matrix: {op: [sdpa, sdpa_backward]}
 
   - name: decoding_attention

@@ -30,6 +30,11 @@ cases:
     op: pooling
     matrix: {mode: [max, avg], values: {use: nonfinite_x}}
 
+  - name: nonfinite_maximum_takes_the_gradient
+    op: pooling_backward
+    with: {mode: max}
+    matrix: {values: {use: nonfinite_x}}
+
   - name: nonfinite_gradient
     op: pooling_backward
     matrix: {mode: [max, avg], values: {use: nonfinite_dy}}

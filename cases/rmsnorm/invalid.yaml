@@ -7,13 +7,14 @@ defaults:
 cases:
   - name: every_type
     matrix: {dtype: [fp32, fp16, bf16], layout: [nchw, nhwc]}
-    unhappy: [{name: scale_one_short, with: {scale: [1, 15, 2, 4]}, invalid: rmsnorm.scale}]
+    unhappy:
+      - {name: scale_one_short, with: {scale: [1, 15, 2, 4]}, invalid: rmsnorm.scale}
+      - {name: output_one_short, with: {y: [3, 16, 2, 4]}, invalid: norm.shape}
 
   - name: rules
     unhappy:
       - {name: no_scale, with: {scale: null}, invalid: port.missing}
       - {name: no_rows, with: {x: [0, 16, 2, 4]}, invalid: tensor.empty}
-      - {name: output_one_short, with: {y: [3, 16, 2, 4]}, invalid: norm.shape}
       - {name: scale_for_each_sample, with: {scale: [4, 16, 2, 4]}, invalid: rmsnorm.scale}
       - {name: statistics_one_short, with: {inv_rms: [3, 1, 1, 1]}, invalid: rmsnorm.statistics}
 

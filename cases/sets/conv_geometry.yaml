@@ -25,6 +25,7 @@ sets:
     channels_17_filters_15: {x: [2, 17, 5, 6], w: [15, 17, 3, 3], padding: 1}
     channels_33_filters_65: {x: [1, 33, 4, 5], w: [65, 33, 2, 2]}
     channels_127_filters_71: {x: [3, 127, 1, 29], w: [71, 127, 1, 1]}
+    1x1_one_past_16: {x: [1, 33, 1, 17], w: [17, 33, 1, 1]}
     half_tiles: {x: [3, 72, 5, 5], w: [136, 72, 1, 1], tier: standard}
     batch_33: {x: [33, 8, 3, 3], w: [8, 8, 3, 3], padding: 1}
     width_65: {x: [1, 8, 3, 65], w: [8, 8, 3, 3], padding: 1}
