@@ -15,9 +15,11 @@ from opmatrix.backends.miopen.fusion import fusion
 from opmatrix.backends.miopen.library import Library
 from opmatrix.backends.miopen.recipe import Recipe
 from opmatrix.harness.backend import Backend, Inexpressible, Plan, Refusal, RunFailure, Unavailable
+from opmatrix.harness.errors import unknown
 from opmatrix.harness.graph import Graph, Node
 
 SONAME = "libMIOpen.so.1"
+SOLVER_SOURCES = ("immediate", "find")
 BUILDERS = {
     "batchnorm": batchnorm,
     "batchnorm_backward": batchnorm,
@@ -45,6 +47,8 @@ class Miopen(Backend):
 
     def __init__(self, device_index: int = 0, options: Mapping[str, str] | None = None) -> None:
         super().__init__(device_index, options)
+        if (solvers := self.options.get("solvers", "immediate")) not in SOLVER_SOURCES:
+            raise Unavailable(unknown("solvers option", solvers, SOLVER_SOURCES))
         self.device = hip_device(device_index)
         # A HIP runtime that computes on the host says so in its device's name.
         self.kind = "cpu" if "CPU" in self.device.name.split() else "gpu"
@@ -56,7 +60,7 @@ class Miopen(Backend):
         installed = _installed()
         path = self.options.get("library") or (str(installed) if installed.exists() else SONAME)
         try:
-            self._library = Library(ctypes.CDLL(path), int(self._stream))
+            self._library = Library(ctypes.CDLL(path), int(self._stream), solvers == "find")
         except (OSError, AttributeError) as error:
             raise Unavailable(f"cannot load MIOpen: {error}; set ROCM_PATH or --backend-option library=FILE") from error
         except (Refusal, RunFailure) as error:

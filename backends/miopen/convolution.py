@@ -12,7 +12,7 @@ from opmatrix.harness import limits
 from opmatrix.harness.backend import Inexpressible, Plan, Refusal
 from opmatrix.harness.graph import Node
 
-# Each direction's name in the calls, and its ports in the order of their arguments.
+# In the order of miopenProblemDirection_t: each direction's name in the calls, and its ports in the order of their arguments.
 DIRECTIONS = {
     "conv_fprop": ("Forward", "w", "x", "y"),
     "conv_dgrad": ("BackwardData", "dy", "w", "dx"),
@@ -21,6 +21,7 @@ DIRECTIONS = {
 ALGORITHMS = {0: "gemm", 1: "direct", 2: "fft", 3: "winograd", 5: "implicit_gemm"}
 _CROSS_CORRELATION = 0
 _FP16_ALT_IMPL = 0
+_FULL_SEARCH, _MOST_SOLVERS = 1, 256
 
 
 class _Solution(ctypes.Structure):
@@ -40,18 +41,43 @@ def convolution(recipe: Recipe, given: Node) -> Iterator[Plan]:
         facts[f"{node['y'].name}.shape"] = tuple(shape[: rank.value - added])
 
     problem = (library.handle, first[0], second[0], descriptor, result[0])
-    most = library.size(f"Convolution{direction}GetSolutionCount", *problem)
-    count, solutions = c_size_t(), (_Solution * most)()
-    library.call(f"Convolution{direction}GetSolution", *problem, c_size_t(most), byref(count), solutions)
-    if not count.value:
-        raise Refusal(f"miopenConvolution{direction}GetSolution offers no solver")
-    for solution in solutions[: count.value]:
-        solver, engine = c_uint64(solution.id), recipe.fresh()
+    solvers = _found(library, node, descriptor) if library.searches else _offered(library, direction, problem)
+    if not solvers:
+        raise Refusal("MIOpen offers no solver")
+    for number, algorithm in solvers.items():
+        solver, engine = c_uint64(number), recipe.fresh()
         engine.facts |= facts
         workspace = engine.workspace(library.size(f"Convolution{direction}GetSolutionWorkspaceSize", *problem, solver))
         engine.launch(f"Convolution{direction}Immediate", *first, *second, descriptor, *result, *workspace, solver)
-        algorithm = ALGORITHMS.get(solution.algorithm, "solver")
-        yield engine.plan(f"{algorithm}-{solution.id}", {algorithm} & {"fft", "winograd"})
+        name = ALGORITHMS.get(algorithm, "solver")
+        yield engine.plan(f"{name}-{number}", {name} & {"fft", "winograd"})
+
+
+def _offered(library: Library, direction: str, problem: tuple[c_void_p | None, ...]) -> dict[int, int]:
+    """The algorithm of each solver that MIOpen's databases or heuristics name, the best first."""
+    most = library.size(f"Convolution{direction}GetSolutionCount", *problem)
+    count, solutions = c_size_t(), (_Solution * most)()
+    library.call(f"Convolution{direction}GetSolution", *problem, c_size_t(most), byref(count), solutions)
+    return {solution.id: solution.algorithm for solution in solutions[: count.value]}
+
+
+def _found(library: Library, node: Node, descriptor: c_void_p) -> dict[int, int]:
+    """Likewise from a full search, in which MIOpen times every solver that applies and names the fastest."""
+    library.call("SetConvolutionFindMode", descriptor, _FULL_SEARCH)
+    problem = library.owned("CreateConvProblem", "DestroyProblem", descriptor, list(DIRECTIONS).index(node.op))
+    for number, port in enumerate("xwy", 1):
+        tensor = library.tensor(node.ports.get(port) or node.ports.get(f"d{port}"))
+        library.call("SetProblemTensorDescriptor", problem, number, tensor)
+    count, solutions = c_size_t(), (c_void_p * _MOST_SOLVERS)()
+    library.call("FindSolutions", library.handle, problem, None, solutions, byref(count), c_size_t(_MOST_SOLVERS))
+    solvers = {}
+    for solution in map(c_void_p, solutions[: count.value]):
+        solver, algorithm = c_uint64(), c_int()
+        library.call("GetSolutionSolverId", solution, byref(solver))
+        library.call("GetSolverIdConvAlgorithm", solver, byref(algorithm))
+        library.call("DestroySolution", solution)
+        solvers[solver.value] = algorithm.value
+    return solvers
 
 
 def convolution_descriptor(library: Library, node: Node) -> c_void_p:

@@ -25,7 +25,7 @@ class FusionPlan:
     def __init__(self, recipe: Recipe, source: Tensor) -> None:
         self._recipe, self._library = recipe, recipe.library
         self._source = recipe.operand(source)
-        self._plan = self._library.create_fusion_plan(_VERTICAL, self._source[0])
+        self._plan = self._library.owned("CreateFusionPlan", "DestroyFusionPlan", _VERTICAL, self._source[0])
         self._arguments = self._library.create("OperatorArgs")
         self._running: RunningStatistics | None = None
 

@@ -51,8 +51,9 @@ _BREAKDOWN = re.compile(
 
 
 class Library(DescriptorLibrary):
-    def __init__(self, library: ctypes.CDLL, stream: int) -> None:
+    def __init__(self, library: ctypes.CDLL, stream: int, searches: bool) -> None:
         super().__init__(library, "miopen", [_ALLOC_FAILED], [_OPERATIONS_SKIPPED])
+        self.searches = searches  # whether convolution solvers come from a full search
         self.handle = c_void_p()
         self.call("CreateWithStream", byref(self.handle), c_void_p(stream))
         # The attribute has no symbol of its own, so it is tried here, where the complaint reaches no row.
@@ -99,11 +100,12 @@ class Library(DescriptorLibrary):
             self.call("SetTensorDescriptorV2", *start, sizes(*tensor.shape), sizes(*tensor.strides))
         return descriptor
 
-    def create_fusion_plan(self, *arguments: Any) -> c_void_p:
-        plan = c_void_p()
-        self.call("CreateFusionPlan", byref(plan), *arguments)
-        weakref.finalize(plan, self.call, "DestroyFusionPlan", c_void_p(plan.value)).atexit = False
-        return plan
+    def owned(self, create: str, destroy: str, *arguments: Any) -> c_void_p:
+        """Like `create`, for an object that is made from arguments."""
+        made = c_void_p()
+        self.call(create, byref(made), *arguments)
+        weakref.finalize(made, self.call, destroy, c_void_p(made.value)).atexit = False
+        return made
 
     def activation(self, node: Node) -> Activation:
         """The activation that computes a pointwise node's function, or its gradient."""

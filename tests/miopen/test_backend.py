@@ -43,6 +43,13 @@ def test_each_solver_is_an_engine_with_its_arithmetic(tmp_path):
     assert all((arithmetic == "winograd") == name.startswith("winograd") for name, arithmetic in engines.items())
 
 
+def test_a_full_search_finds_solvers_that_the_heuristics_do_not_name(tmp_path):
+    case = "- {name: c, op: conv_fprop, with: {x: [1, 4, 10, 10], w: [8, 4, 3, 3], padding: 1}}"
+    rows = cases(tmp_path, case, "--backend-option", "solvers=find").rows
+    assert {row["engine"] for row in rows} - {"direct-85"}
+    assert {row["reason"] for row in rows} == {"matched"}
+
+
 def test_facts_are_read_from_the_library(tmp_path):
     result = cases(
         tmp_path,
