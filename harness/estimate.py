@@ -181,8 +181,11 @@ class Arithmetic:
             error = error + product(a.size, np.broadcast_to(b.error, b.value.shape))
         # A transform mixes neighbours, and a spare lane is multiplied by 0, so one infinity or NaN may spoil any output.
         spreads = transformed or "spreads_nonfinite" in self.declared
-        spoiled = spreads and not np.isfinite(value).all()
-        also = tuple(np.full_like(value, other) for other in (np.nan, np.inf, -np.inf)) if spoiled else ()
+        spoiled: Array | bool = spreads and not np.isfinite(value).all()
+        # A partial sum may be as large as its terms' sizes together, and overflow an accumulator of fp16.
+        if not spoiled and (accumulator := self.accumulator(dtype)).name == "fp16":
+            spoiled = np.isfinite(magnitude) & (magnitude > accumulator.max)
+        also = tuple(np.where(spoiled, other, value) for other in (np.nan, np.inf, -np.inf)) if np.any(spoiled) else ()
         return Estimate(value, error, self.compute.roundoff, texture, also=also)
 
     def _product_error(self, magnitude: Array, terms: int, texture: Texture, dtype: DType) -> Array:

@@ -109,7 +109,11 @@ class BlockScaleQuantize(BlockScaleOp):
         def quantized(outputs: Mapping[str, Array]) -> Estimate:
             scale = _per_element(right_scale(outputs.get("scale", ideal.value)), node)
             y = x / np.where(scale == 0, 1.0, scale)
-            return Estimate(np.clip(y.value, narrow.min, narrow.max), np.abs(y.error), x.u)
+            value, error = np.clip(y.value, narrow.min, narrow.max), np.abs(y.error)
+            if narrow.is_float and narrow.bits <= 8:
+                # Every block reaches the end of the range, so overflow must saturate: the bound stops there too.
+                error = np.minimum(error, narrow.max - np.abs(value))
+            return Estimate(value, error, x.u)
 
         # For a node that reads these, the choice of scale is an error like any other.
         doubt = np.nan_to_num(high / low - 1, posinf=0)

@@ -1,11 +1,14 @@
 """Convolution in three directions."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from dataclasses import replace
+
+import numpy as np
 
 from opmatrix.harness.draw import Draw
-from opmatrix.harness.dtypes import DTYPES
-from opmatrix.harness.estimate import Arithmetic
+from opmatrix.harness.dtypes import DTYPES, Array
+from opmatrix.harness.estimate import Arithmetic, Texture
 from opmatrix.harness.graph import Node, Shape
 from opmatrix.harness.ops._conv_products import Geometry
 from opmatrix.harness.ops._windows import (
@@ -154,7 +157,29 @@ class Convolution(Op):
         (first, second), (output,) = node.inputs, node.outputs
         product = getattr(Geometry(*forward_shapes(node), node.attrs), self.name.removeprefix("conv_"))
         dtype = DTYPES[node[first].dtype]
-        return {output: arithmetic.contract(output, product, given[first], given[second], self.terms(node), dtype)}
+        a, b = given[first], given[second]
+        result = arithmetic.contract(output, product, a, b, self.terms(node), dtype)
+        # Generated data are finite. Otherwise it matters whether the zeros around the other operand are multiplied.
+        port = "w" if "w" in given else "dy"
+        if given[port].texture == Texture.ANY and not (finite := np.isfinite(given[port].value)).all():
+            cleaned = {**given, port: replace(given[port], value=np.where(finite, given[port].value, 0.0))}
+            rest = arithmetic.contract("rest", product, cleaned[first], cleaned[second], self.terms(node), dtype)
+            other = given[first if port == second else second].value
+            times = product if port == second else lambda left, right: product(right, left)
+            skipping = rest.value + _nonfinite_part(times, other, given[port].value)
+            spoiled = times(np.ones_like(other), 1.0 - finite).any(tuple(range(2, skipping.ndim)), keepdims=True)
+            result.error = rest.error
+            result.also += (skipping, np.where(spoiled & (output == "dx"), np.nan, skipping))
+        return {output: result}
+
+
+def _nonfinite_part(product: Callable[[Array, Array], Array], padded: Array, operand: Array) -> Array:
+    """What the infinities and NaNs of `operand` add to each output, if taps on padding are skipped."""
+    total: Array = np.zeros(())
+    for factor, factors in ((1, padded > 0), (-1, padded < 0), (0, padded == 0)):
+        for term, terms in ((np.inf, operand == np.inf), (-np.inf, operand == -np.inf), (np.nan, np.isnan(operand))):
+            total = total + np.where(product(1.0 * factors, 1.0 * terms) > 0, factor * term, 0.0)
+    return total
 
 
 def _only_filter(space: Shape, output: Shape, attrs: Attrs) -> Shape:

@@ -105,12 +105,11 @@ class Score:
     def try_correct(self, kernels: Sequence[Specimen], referee: Referee, seed: int) -> None:
         examiners = [(kernel, referee.examiner(kernel.make(kernel.changes))) for kernel in kernels]
         records = [self.records.setdefault(kernel.name, Record()) for kernel in kernels]
-        for number, case in enumerate(_sharing_data_together(self.cases)):
+        for number, (case, has_new_data) in enumerate(_sharing_data_together(self.cases)):
             if number % 100 == 0:
                 self.progress(f"seed {seed}: correct kernels, case {number:,} of {len(self.cases):,}")
-            computes = case.until == "run" and not case.invalid
             for (kernel, examine), record in zip(examiners, records, strict=True):
-                if kernel is self.catalog.plain or (computes and kernel.reaches(case.graph)):
+                if kernel is self.catalog.plain or (has_new_data and kernel.reaches(case.graph)):
                     opinion = self._noted(kernel, case, examine(case))
                     record.runs.update(referee.rules if opinion.checked else ())
                     if OURS in referee.rules and all(tensor.dtype == "fp32" for tensor in case.graph.outputs):
@@ -149,8 +148,9 @@ def _likely_first(cases: Iterable[Case]) -> list[Case]:
     return sorted(cases, key=cost)
 
 
-def _sharing_data_together(cases: Iterable[Case]) -> Iterator[Case]:
+def _sharing_data_together(cases: Iterable[Case]) -> Iterator[tuple[Case, bool]]:
+    """Each case, and whether it is the first to compute with its data. The others differ in strides alone."""
     groups: dict[object, list[Case]] = defaultdict(list)
     for case in cases:
-        groups[data_key(case.graph)].append(case)
-    return (case for group in groups.values() for case in group)
+        groups[data_key(case.graph) if case.until == "run" and not case.invalid else None].append(case)
+    return ((case, key is not None and case is group[0]) for key, group in groups.items() for case in group)

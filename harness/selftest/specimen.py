@@ -15,7 +15,7 @@ class Specimen:
     name: str
     doc: str
     ops: tuple[str, ...]
-    dtypes: tuple[str, ...]  # a fault must be caught for each op in each of these; empty is any type
+    dtypes: tuple[str, ...]  # a fault must be caught for each op in each of these
     when: Callable[[Node], bool]  # the nodes that it changes
     make: Callable[[Callable[[Node], bool]], Backend]  # a backend with the change in the chosen nodes
     needs_invalid_graph: bool = False  # a fault that only unhappy cases can show

@@ -63,6 +63,30 @@ class SplitSums(BlockByBlock):
         return serial(partial_sums[..., ::-1])
 
 
+@correct("sums_in_compute_type", *SUMS, when=lambda node: node.compute_dtype in HALVES)
+class SumsInComputeType(TermByTerm):
+    """Where a case asks for 16-bit arithmetic, sums are really kept in 16 bits."""
+
+    def add_up(self, terms: Array) -> Array:
+        return serial(terms.astype(DTYPES[self.node.compute_dtype].numpy))
+
+
+@correct(
+    "padding_skipped", "conv_fprop", when=lambda node: any(node.attrs["pre_padding"]) and node["w"].fill is not None
+)
+class PaddingSkipped(Kernel):
+    """Taps that lie on padding are skipped, not multiplied by 0."""
+
+    def conv_fprop(self, given: Arrays) -> Arrays:
+        taps, shape = given["w"].shape[2:], self.node["y"].shape
+        cells, real = (
+            self.matrices(self.patches(self.zero_padded(x), taps, shape[2:]))
+            for x in (given["x"], np.ones_like(given["x"]))
+        )
+        rows = np.moveaxis(self.filter_matrices(given["w"]), 1, 0)[..., None]
+        return {"y": np.stack([np.where(real, row * cells, 0).sum(2) for row in rows], 2)}
+
+
 @correct("fused_multiply_add", *NORMS, "softmax_backward", "pointwise", when=mode("add_square"))
 class FusedMultiplyAdd(Kernel):
     """a * b + c is rounded once."""
@@ -120,6 +144,10 @@ class OtherSideOfKinks(Kernel):
         return super().pointwise(given)
 
 
+def _has_generated_statistics(node: Node) -> bool:
+    return "mean" in node and node["mean"].fill is None and node["inv_variance"].fill is None
+
+
 Moments = tuple[Array, Array, Array]  # a count, a mean and a sum of squared deviations
 
 
@@ -149,6 +177,14 @@ class Welford(Kernel):
             evens, odds = ((counts[..., at::2], means[..., at::2], squares[..., at::2]) for at in (0, 1))
             counts, means, squares = _merged(evens, odds)
         return means[..., 0], (squares / counts)[..., 0]
+
+
+@correct("recomputed_statistics", "batchnorm_backward", "layernorm_backward", when=_has_generated_statistics)
+class RecomputedStatistics(Kernel):
+    """The gradient of a norm ignores the saved statistics, and computes them again."""
+
+    def statistics(self, given: Arrays) -> tuple[Array, Array]:
+        return super().statistics({port: array for port, array in given.items() if port != "mean"})
 
 
 @correct("folded_norms", *NORMS)
@@ -258,3 +294,23 @@ class DeclaredReducedPrecision(BlockByBlock):
 
     def merge(self, partial_sums: Array) -> Array:
         return serial(partial_sums.astype(DTYPES[io_type(self.node)].numpy))
+
+
+@correct(
+    "declared_saved_output", "pointwise", when=mode("sigmoid_bwd", "tanh_bwd", "elu_bwd"), declares=("saved_output",)
+)
+class DeclaredSavedOutput(Kernel):
+    """An activation's gradient comes from its forward output, in the tensor's type, and the engine says so."""
+
+    def _saved(self, y: Array) -> Array:
+        return rounded(y, self.node["in_1"].dtype)
+
+    def sigmoid_bwd(self, dy: Array, x: Array) -> Array:
+        y = self._saved(self.sigmoid_fwd(x))
+        return dy * y * (1 - y)
+
+    def tanh_bwd(self, dy: Array, x: Array) -> Array:
+        return dy * (1 - np.square(self._saved(np.tanh(x))))
+
+    def elu_bwd(self, dy: Array, x: Array) -> Array:
+        return np.where(x > 0, dy, dy * (self._saved(self.elu_fwd(x)) + self.parameter("elu_alpha", 1)))
