@@ -179,7 +179,7 @@ class Arithmetic:
             error = error + product(np.broadcast_to(a.error, a.value.shape), b.size + b.error)
         if not b.is_exact:
             error = error + product(a.size, np.broadcast_to(b.error, b.value.shape))
-        # A transform mixes neighbours, and a spare lane is multiplied by 0, so one infinity or NaN may spoil any output.
+        # A transform mixes neighbours and a spare lane is multiplied by 0, so one NaN may spoil any output.
         spreads = transformed or "spreads_nonfinite" in self.declared
         spoiled: Array | bool = spreads and not np.isfinite(value).all()
         # A partial sum may be as large as its terms' sizes together, and overflow an accumulator of fp16.
