@@ -14,11 +14,8 @@ from opmatrix.harness.ops.sdpa import band, score_scale
 from opmatrix.harness.rules import first_broken
 
 # As JSON spells them. The frontend's enum has the same names in upper case.
-DATA_TYPES = {"fp64": "double", "fp32": "float", "fp16": "half", "bf16": "bfloat16", "bool": "boolean"} | {
-    name: name
-    for name in DTYPES
-    if name.startswith(("fp8", "fp6", "fp4")) or name in ("uint8", "int4", "int8", "int32", "int64")
-}
+DATA_TYPES = {name: name for name in DTYPES if name not in ("int16", "uint16", "uint32", "uint64")}
+DATA_TYPES |= {"fp64": "double", "fp32": "float", "fp16": "half", "bf16": "bfloat16", "bool": "boolean"}
 RESAMPLE_MODES = {"max": "maxpool", "avg": "avgpool_exclude_padding", "avg_include_padding": "avgpool_include_padding"}
 DEFAULT_ALIGNMENT = 16  # bytes
 

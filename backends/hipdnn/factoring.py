@@ -33,7 +33,7 @@ def unused_name(stem: str, taken: set[str]) -> str:
 def factored(name: str, rows: Sequence[Row]) -> dict[str, Any]:
     """One entry for `cases` that expands to these graphs, each once."""
     rows = list({signature(row.graph): row for row in reversed(rows)}.values())[::-1]
-    _share_types(rows)
+    _share_implied(rows)
     defaults = DEFAULTS | _name_layouts(rows)
     first = rows[0].settings
     fixed = {key: value for key, value in first.items() if all(row.settings.get(key, ...) == value for row in rows)}
@@ -43,15 +43,14 @@ def factored(name: str, rows: Sequence[Row]) -> dict[str, Any]:
     return case_entry(name, fixed) | next(matrix for matrix in matrices if matrix is not None)
 
 
-def _share_types(rows: Sequence[Row]) -> None:
-    """`scale.dtype: io` is left out where everything is fp32. Putting it back lets rows differ in dtype alone."""
-    shared = {
-        key: value for row in rows for key, value in row.settings.items() if key.endswith("dtype") and key != "dtype"
-    }
+def _share_implied(rows: Sequence[Row]) -> None:
+    """`scale.dtype: io` is left out where everything is fp32. Putting such settings back lets more rows look alike."""
+    stated = (item for row in rows for item in row.settings.items() if item[0] != "dtype")
+    shared = {key: value for key, value in stated if key.endswith("dtype") or value == "auto"}
     for row in rows:
-        for key in shared.keys() - row.settings.keys():
-            if gives(row.settings | {key: shared[key]}, signature(row.graph)):
-                row.settings = row.settings | {key: shared[key]}
+        for key, value in shared.items():
+            if key not in row.settings and gives(row.settings | {key: value}, signature(row.graph)):
+                row.settings = row.settings | {key: value}
 
 
 def _name_layouts(rows: Sequence[Row]) -> Settings:

@@ -69,8 +69,7 @@ class Problem:
             settings["attn_scale_value"] = 1.0
         for name, value in call.settings.items():
             if call.op.startswith("sdpa"):
-                scale = "scale" if isinstance(value, Tensor) else "attn_scale_value"
-                name = {"bias": "attn_mask", "attn_scale": scale}.get(name, name)
+                name = {"bias": "attn_mask", "attn_scale": "scale"}.get(name, name)
             if isinstance(value, Tensor):
                 ports[name] = value
             elif name not in NOT_SETTINGS:

@@ -58,7 +58,9 @@ class Error:
 
 def _setter(name, *kinds):
     def method(self, value, /):
-        self._set[name] = checked(value, *kinds)
+        # set_attn_scale is two overloads, which fill two fields.
+        is_number = name == "attn_scale" and type(value) is not Tensor
+        self._set["attn_scale_value" if is_number else name] = checked(value, *kinds)
         return self
 
     return method
