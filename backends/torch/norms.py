@@ -1,6 +1,6 @@
 """Batchnorm, layernorm and rmsnorm.
 
-Saved statistics pass only from PyTorch's forward op to its backward op, so they are handed over contiguous.
+Saved statistics pass only from PyTorch's forward op to its backward op, so their strides are not put to the test.
 """
 
 from typing import Any
@@ -15,6 +15,7 @@ from opmatrix.harness.ops.batchnorm import FULL_SIZE
 from opmatrix.harness.ops.rmsnorm import normalized_axes
 
 NATIVE_OUT = Engine("native_out", entry="out")
+WIDE_PARAMETERS = Engine("fp32_parameters")
 
 
 def _epsilon(node: Node) -> float | None:
@@ -94,28 +95,24 @@ def batchnorm_backward(problem: Problem) -> tuple[Kernel, list[Engine]]:
     problem.keeps_type("x", "dx")
     _check_vectors(problem)
 
-    def through_autograd(call: Call) -> tuple[torch.Tensor, ...]:
-        x, scale = (each.detach().requires_grad_() for each in (call["x"], *_vectors(call, "scale")))
-        bias = torch.zeros_like(scale).requires_grad_()
-        y = guarded(torch.nn.functional.batch_norm, x, None, None, scale, bias, True, 0.0, DEFAULT_EPSILON)
-        return gradients(y, [x, scale, bias], call["dy"])
-
-    def from_statistics(call: Call) -> tuple[torch.Tensor, ...]:
-        scale, mean, inverse = _vectors(call, "scale", "mean", "inv_variance")
-        saved = (mean.contiguous(), inverse.contiguous(), True, DEFAULT_EPSILON)
-        return aten.native_batch_norm_backward(call["dy"], call["x"], scale, None, None, *saved, [True] * 3)
+    saved = [port for port in ("mean", "inv_variance") if port in node]
+    if problem.broken == "batchnorm.channels":
+        problem.needs(node["scale"].size != node["x"].shape[1], "public function that takes saved statistics")
 
     def run(call: Call) -> None:
-        dx, dscale, dbias = (from_statistics if call.engine.entry else through_autograd)(call)
+        x, scale = (each.detach().requires_grad_() for each in (call["x"], *_vectors(call, "scale")))
+        bias = torch.zeros_like(scale).requires_grad_()
+        if call.valid:
+            y, *theirs = aten._batch_norm_impl_index(x, scale, bias, None, None, True, 0.0, DEFAULT_EPSILON, True)
+            # The forward op picks the implementation. What it saved is then replaced by the case's statistics.
+            for statistic, given in zip(theirs, _vectors(call, *saved), strict=False):
+                statistic.data.copy_(given)
+        else:
+            y = guarded(torch.nn.functional.batch_norm, x, None, None, scale, bias, True)
+        dx, dscale, dbias = gradients(y, [x, scale, bias], call["dy"])
         call.put(dx=dx, dscale=dscale, dbias=dbias)
 
-    if "mean" not in node:
-        return run, [Engine(), *([Engine("native", vendor=False)] if problem.on_gpu else [])]
-    saved = Engine("native", entry="saved")
-    statistics = (node["mean"], node["inv_variance"])
-    if any(each.fill or each.size != node["x"].shape[1] for each in statistics if len(node["x"].shape) > 1):
-        return run, [saved]
-    return run, [Engine(), saved]
+    return run, [Engine(), *([Engine("native", vendor=False)] if problem.on_gpu else [])]
 
 
 def _tail(parameter: torch.Tensor, count: int) -> torch.Tensor:
@@ -137,16 +134,28 @@ def _layer_shape(problem: Problem) -> tuple[int, ...]:
     return shape[len(shape) - count :]
 
 
+def _needs_wide_parameters(problem: Problem) -> bool:
+    """On the CPU, statistics have the parameters' type, so only the kernel for fp32 parameters has fp32 ones."""
+    node = problem.node
+    narrow = node["x"].dtype in ("fp16", "bf16") and node["scale"].dtype == node["x"].dtype
+    return narrow and not problem.on_gpu and "mean" in node and node["mean"].dtype == "fp32"
+
+
+def _parameter(call: Call, port: str, count: int) -> torch.Tensor:
+    parameter = _tail(call[port], count)
+    return parameter.float() if call.engine == WIDE_PARAMETERS else parameter
+
+
 def layernorm(problem: Problem) -> tuple[Kernel, list[Engine]]:
     shape = _layer_shape(problem)
     problem.keeps_type("x", "y")
 
     def run(call: Call) -> None:
-        scale, bias = (_tail(call[port], len(shape)) for port in ("scale", "bias"))
+        scale, bias = (_parameter(call, port, len(shape)) for port in ("scale", "bias"))
         y, mean, inverse = aten.native_layer_norm(call["x"], shape, scale, bias, _epsilon(problem.node))
         call.put(y=y, mean=mean, inv_variance=inverse)
 
-    return run, [Engine()]
+    return run, [WIDE_PARAMETERS if _needs_wide_parameters(problem) else Engine()]
 
 
 def layernorm_backward(problem: Problem) -> tuple[Kernel, list[Engine]]:
@@ -155,7 +164,7 @@ def layernorm_backward(problem: Problem) -> tuple[Kernel, list[Engine]]:
     problem.needs(problem.broken != "layernorm.statistics", "public function that takes saved statistics")
 
     def run(call: Call) -> None:
-        x, scale = call["x"], _tail(call["scale"], len(shape))
+        x, scale = call["x"], _parameter(call, "scale", len(shape))
         bias = torch.zeros_like(scale)
         if call.valid and "mean" in node and call["mean"].dtype == _statistics_type(x, scale):
             saved = (call["mean"].contiguous(), call["inv_variance"].contiguous())
@@ -165,9 +174,11 @@ def layernorm_backward(problem: Problem) -> tuple[Kernel, list[Engine]]:
             x, scale, bias = (each.detach().requires_grad_() for each in (x, scale, bias))
             y = aten.layer_norm(x, shape, scale, bias, _epsilon(node))
             dx, dscale, dbias = gradients(y, [x, scale, bias], call["dy"])
+        if call.engine == WIDE_PARAMETERS:  # the one rounding that any kernel needs
+            dscale, dbias = dscale.to(call["dscale"].dtype), dbias.to(call["dbias"].dtype)
         call.put(dx=dx, dscale=dscale, dbias=dbias)
 
-    return run, [Engine()]
+    return run, [Engine(), *([WIDE_PARAMETERS] if _needs_wide_parameters(problem) else [])]
 
 
 def _rms_shape(problem: Problem) -> tuple[int, ...]:
