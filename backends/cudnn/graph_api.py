@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ _NOTES = {
     "FFT": "fft",
     "WINOGRAD": "winograd",
     "NONDETERMINISTIC": "nondeterministic",
+    "STRICT_NAN_PROP": "",  # its absence is the declaration
 }
 _PRODUCT_OPS = ("conv", "matmul", "sdpa")
 # The frontend cannot infer these ops' output shapes.
@@ -39,10 +41,14 @@ class OperationGraph:
         self.scalars: dict[str, Array] = {}  # passed by value, from the host
         self.facts: dict[str, Any] = {}
         self.inferred: list[str] = []
+        self.unwanted: list[Any] = []
         for node in graph.nodes:
             self._add(node)
         frontend.call(self.graph.validate)
         frontend.call(self.graph.build_operation_graph)
+        # The unwanted outputs go at the start of the workspace, and the library's own part follows.
+        sizes = (-(-4 * math.prod(made.get_dim()) // 256) * 256 for made in self.unwanted)
+        *self._unwanted_starts, self.scratch = accumulate(sizes, initial=0)
 
     def _add(self, node: Node) -> None:
         if node.op not in NODES:
@@ -50,7 +56,8 @@ class OperationGraph:
         inputs = {port: self._input(tensor) for port, tensor in node.inputs.items()}
         for port, made in NODES[node.op](Site(self.frontend, self.graph, node, inputs), node).items():
             if port not in node:
-                made.set_data_type(self.frontend.dtype("fp32"))  # statistics that nobody asked for stay virtual
+                # Batchnorm's engine writes its statistics whether or not they were asked for.
+                self.unwanted.append(made.set_output(True).set_data_type(self.frontend.dtype("fp32")))
                 continue
             tensor = node[port]
             if made.get_name():
@@ -83,7 +90,11 @@ class OperationGraph:
     def execute(self, index: int, pointers: Mapping[str, int], workspace: int) -> None:
         addresses = {**pointers, **{name: value.ctypes.data for name, value in self.scalars.items()}}
         pack = {self.tensors[name].get_uid(): address for name, address in addresses.items()}
-        self.frontend.call(self.graph._execute_plan_at_index, pack, workspace, index, self.frontend.handle)
+        for made, start in zip(self.unwanted, self._unwanted_starts, strict=True):
+            pack[made.get_uid()] = workspace + start
+        self.frontend.call(
+            self.graph._execute_plan_at_index, pack, workspace + self.scratch, index, self.frontend.handle
+        )
 
 
 @dataclass(frozen=True)
@@ -123,7 +134,7 @@ def graph_plans(frontend: Frontend, original: Graph, reach: Reach) -> Iterator[P
         if frontend.api.behavior_note.RUNTIME_COMPILATION in library.get_behavior_notes_for_plan_at_index(index):
             compiled[engine] += 1
         refusal = None
-        workspace = library.get_workspace_size_plan_at_index(index)
+        workspace = built.scratch + library.get_workspace_size_plan_at_index(index)
         yield Plan(partial(built.execute, index), name, arithmetic, workspace, facts)
     if refusal:
         raise refusal
@@ -177,7 +188,9 @@ class NoteReader:
 
 
 def _arithmetic(notes: list[str], graph: Graph) -> list[str]:
-    declared = [_NOTES[note] for note in notes]
+    declared = [_NOTES[note] for note in notes if _NOTES[note]]
+    if "conv" in graph.op and "STRICT_NAN_PROP" not in notes:
+        declared.append("spreads_nonfinite")
     products = (node for node in graph.nodes if node.op.startswith(_PRODUCT_OPS))
     if not any(next(iter(node.inputs.values())).dtype == "fp32" for node in products):
         declared = [name for name in declared if name != "tf32"]  # tensor cores take 16-bit operands as they are

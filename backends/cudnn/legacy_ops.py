@@ -1,6 +1,7 @@
 """One function for each op that has a legacy call. Each call looks at its arguments only when it is launched."""
 
 import ctypes
+import math
 from collections.abc import Callable, Iterator, Mapping
 from ctypes import byref, c_double, c_size_t, c_void_p
 from dataclasses import replace
@@ -20,6 +21,8 @@ _POOLINGS = {
     "avg_include_padding": {"legacy": 1},
     "avg": {"legacy": 2},
 }
+# The deterministic gradient's time grows so fast with the window that a wide one would pass for a hang.
+_MOST_DETERMINISTIC_CELLS = 2048
 
 
 def covers(graph: Graph) -> bool:
@@ -161,10 +164,13 @@ def _along_channels(tensor: Tensor, axis: int) -> Tensor:
 def pooling(cudnn: Legacy, node: Node) -> Iterator[Plan]:
     _require_plain_windows(node)
     for engine, mode in _POOLINGS[node.attrs["mode"]].items():
+        is_backward, cells = node.op == "pooling_backward", math.prod(node.attrs["window"])
+        if engine == "legacy_deterministic" and is_backward and cells > _MOST_DETERMINISTIC_CELLS:
+            continue
         geometry = (ints(node.attrs[name]) for name in ("window", "pre_padding", "stride"))
         arguments = (mode, PROPAGATE_NAN, len(node.attrs["window"]), *geometry)
         windows = cudnn.describe("PoolingDescriptor", *arguments, setter="SetPoolingNdDescriptor")
-        plan = (_pool if node.op == "pooling" else _unpool)(cudnn, node, windows)
+        plan = (_unpool if is_backward else _pool)(cudnn, node, windows)
         yield replace(plan, engine=engine, arithmetic=("deterministic",) if engine == "legacy_deterministic" else ())
 
 
@@ -176,7 +182,7 @@ def _require_plain_windows(node: Node) -> None:
         raise Inexpressible("the pooling descriptor has one length for all its lists")
     if "index" in node or set(attrs["dilation"]) != {1}:
         raise Inexpressible("the legacy pooling has no index and no dilation")
-    if attrs["mode"] == "max" and attrs["padding_mode"] == "zero_pad" and any(before + after):
+    if attrs["mode"] == "max" and attrs["padding_mode"] == "zero_pad" and (any(before + after) or attrs["ceil_mode"]):
         raise Inexpressible("the legacy max pooling ignores padding")
     uneven = before != after or attrs["ceil_mode"]
     if uneven and (attrs["mode"] == "avg_include_padding" or min(after) < 0):

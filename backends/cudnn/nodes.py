@@ -76,8 +76,7 @@ def pointwise(site: Site, node: Node) -> Outputs:
     fixed = {"elu": "elu_alpha", "softplus": "softplus_beta"}.get(family)
     if fixed and attrs[fixed] not in (None, 1):
         raise Inexpressible(f"the frontend's Python binding has no {fixed}")
-    ports = ("in_1", "in_2", "in_0") if mode == "binary_select" else tuple(node.inputs)
-    return {"out_0": site.add(function, *ports, **keywords)}
+    return {"out_0": site.add(function, *node.inputs, **keywords)}
 
 
 def reduction(site: Site, node: Node) -> Outputs:

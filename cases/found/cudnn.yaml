@@ -6,3 +6,34 @@ cases:
     op: conv_wgrad
     with: {x: [8, 32, 28, 28], w: [32, 32, 3, 3], padding: 1, layout: nhwc}
     matrix: {dtype: [bf16, fp16]}
+
+  - name: filter_in_another_order
+    description: With one channel, a filter stored neither channels first nor last is read as if it were.
+    with: {x: [2, 1, 6, 6], w: [2, 1, 2, 2], w.layout: [2, 3, 0, 1]}
+    matrix: {op: [conv_fprop, conv_dgrad, conv_wgrad], dtype: [fp32, fp16]}
+
+  - name: padding_on_one_side
+    with: {x: [1, 1, 1, 2], w: [1, 1, 1, 2]}
+    matrix:
+      op: [conv_dgrad, conv_wgrad]
+      side: {before: {pre_padding: [0, 1]}, after: {post_padding: [0, 1]}}
+
+  - name: fp16_input_gradient_of_two_taps
+    op: conv_dgrad
+    with: {dtype: fp16, x: [2, 2, 43, 4], w: [1, 2, 1, 2]}
+
+  - name: reduction_of_rank_three
+    op: reduction
+    with: {layout: channels_last}
+    matrix:
+      problem:
+        largest: {mode: amax, in: [1, 2, 3], out: [1, 1, 3]}
+        sum: {mode: add, in: [1, 2, 1], out: [1, 1, 1]}
+
+  - name: softmax_gradient_with_a_unit_axis
+    op: softmax_backward
+    with: {x: [1, 2, 2, 1], layout: channels_last, axis: 2}
+
+  - name: unaligned_batchnorm_scale
+    op: batchnorm
+    with: {x: [1, 4, 1, 2], mean: auto, inv_variance: auto, scale.offset: 1}

@@ -1,0 +1,411 @@
+"""Reproduces the cuDNN findings without opmatrix: `python docs/repros/cudnn.py [NAME...]`.
+
+Needs an NVIDIA GPU, PyTorch for CUDA (for memory and float64 answers) and nvidia-cudnn-frontend.
+Each finding runs in a process of its own, since some crash.
+"""
+
+# ruff: noqa: E402, E731
+import ctypes
+import subprocess
+import sys
+
+del sys.path[0]  # this folder's files are named after the libraries that they import
+
+import cudnn
+import torch
+import torch.nn.functional as F
+from torch import bfloat16, float16, float32, inf, nan
+
+FLOAT = cudnn.data_type.FLOAT
+LOSSY = ("REDUCED_PRECISION_REDUCTION", "DOWN_CONVERT_INPUTS", "FFT", "WINOGRAD")
+FINDINGS = {}
+
+
+def finding(function):
+    FINDINGS[function.__name__] = function
+    return function
+
+
+def nhwc(tensor):
+    return tensor.permute(0, 2, 3, 1).contiguous().permute(0, 3, 1, 2)
+
+
+def integers(*shape, dtype=float32):
+    return torch.randint(-2, 3, shape).to(dtype)
+
+
+def uniform(*shape, low=-1, high=1, dtype=float32):
+    return torch.empty(shape).uniform_(low, high).to(dtype)
+
+
+def blank(*shape, dtype=float32):
+    return torch.full(shape, nan).to(dtype)
+
+
+def report(name, got, expected):
+    """Prints the worst element, against the float64 answer rounded to the output's type."""
+    got, expected = got.double().flatten(), expected.to(got.dtype).double().flatten()
+    same = (got == expected) | (got.isnan() & expected.isnan())
+    worst = (got - expected).abs().nan_to_num(inf, inf).masked_fill(same, 0).argmax()
+    print(f"{name}: got {got[worst]:.8g}, expected {expected[worst]:.8g}; {(~same).sum()} of {len(got)} differ")
+
+
+def plans(build, inputs, outputs, engines=(), without=(), fill=0xFF, compute=FLOAT, each=1):
+    """Runs plans of these engines, or of all, that have none of the notes in `without`, and yields their names.
+
+    `build(graph, *inputs)` adds the nodes and returns their outputs. `fill` is the byte that the workspace holds.
+    """
+    # The C++ graph that `cudnn.pygraph` wraps: only here can a pointer's alignment be stated.
+    handle = cudnn.create_handle().backend_handle
+    graph = cudnn._pybind_module.backend_graph(intermediate_data_type=FLOAT, compute_data_type=compute, handle=handle)
+    symbols = [graph.tensor(each.shape, each.stride(), each.dtype, is_pass_by_value=each.is_cpu) for each in inputs]
+    made = build(graph, *symbols)
+    for symbol, tensor in zip(made if isinstance(made, list) else [made], outputs):  # noqa: B905
+        symbols.append(symbol.set_output(True).set_dim(tensor.shape).set_stride(tensor.stride()))
+    pointers = {}
+    for uid, (symbol, tensor) in enumerate(zip(symbols, [*inputs, *outputs], strict=True), 1):
+        pointers[uid] = tensor.data_ptr()
+        symbol.set_uid(uid).set_data_type(tensor.dtype).set_alignment(min(16, pointers[uid] & -pointers[uid] or 16))
+    graph.validate()
+    graph.build_operation_graph()
+    graph.create_execution_plans([cudnn.heur_mode.A, cudnn.heur_mode.FALLBACK])
+    graph.deselect_numeric_notes([getattr(cudnn.numerical_note, note) for note in without])
+    ran = []
+    for index in range(graph.get_execution_plan_count()):
+        engine, _ = graph.get_engine_and_knobs_at_index(index)
+        if (engines and engine not in engines) or ran.count(engine) >= each:
+            continue
+        try:
+            graph.build_plan_at_index(index)
+        except cudnn.cudnnGraphNotSupportedError:
+            continue
+        ran.append(engine)
+        workspace = torch.full([graph.get_workspace_size_plan_at_index(index) + 1], fill, dtype=torch.uint8)
+        for tensor in outputs:
+            tensor.copy_(torch.full(tensor.shape, nan if tensor.is_floating_point() else 99))
+        torch.cuda.synchronize()
+        graph._execute_plan_at_index(pointers, workspace.data_ptr(), index, handle)
+        torch.cuda.synchronize()
+        yield graph.get_plan_name_at_index(index)
+
+
+def check(build, inputs, output, expected, **options):
+    for name in plans(build, inputs, [output], **options):
+        report(name, output, expected)
+
+
+def convolve(direction, x, w, y, pre=(0, 0), post=None, stride=(1, 1), **options):
+    """One of x, w and y is the output: y of fprop, x of dgrad, w of wgrad."""
+    post = post or pre
+    x64, w64 = (tensor.double().nan_to_num().requires_grad_() for tensor in (x, w))
+    y64 = F.conv2d(F.pad(x64, (pre[1], post[1], pre[0], post[0])), w64, None, stride, groups=x.shape[1] // w.shape[1])
+    dx64, dw64 = torch.autograd.grad(y64, (x64, w64), y.double().nan_to_num())
+    problem = {"fprop": ((x, w), y, y64.detach()), "dgrad": ((y, w), x, dx64), "wgrad": ((x, y), w, dw64)}[direction]
+    geometry = {"pre_padding": pre, "post_padding": post, "stride": stride, "dilation": (1, 1)}
+    check(lambda graph, a, b: getattr(graph, f"conv_{direction}")(a, b, **geometry), *problem, **options)
+
+
+def legacy(function, *arguments):
+    """A legacy call. A tensor stands for its descriptor and then its pointer; a float for an alpha or a beta."""
+    passed = []
+    for argument in arguments:
+        if isinstance(argument, torch.Tensor):
+            code = {float32: 0, float16: 2, bfloat16: 9}[argument.dtype]
+            layout = (code, argument.dim(), ints(*argument.shape), ints(*argument.stride()))
+            passed += [descriptor("Tensor", "TensorNd", *layout), ctypes.c_void_p(argument.data_ptr())]
+        else:
+            passed.append(ctypes.byref(ctypes.c_float(argument)) if isinstance(argument, float) else argument)
+    handle = ctypes.c_void_p(cudnn.create_handle().backend_handle)
+    assert getattr(ctypes.CDLL("libcudnn.so.9"), f"cudnn{function}")(handle, *passed) == 0
+
+
+def descriptor(kind, setter, *arguments):
+    library, made = ctypes.CDLL("libcudnn.so.9"), ctypes.c_void_p()
+    getattr(library, f"cudnnCreate{kind}Descriptor")(ctypes.byref(made))
+    assert getattr(library, f"cudnnSet{setter}Descriptor")(made, *arguments) == 0
+    return made
+
+
+def ints(*values):
+    return (ctypes.c_int * len(values))(*values)
+
+
+def max_pooling(window, mode=0):
+    return descriptor("Pooling", "PoolingNd", mode, 1, 2, ints(window, window), ints(0, 0), ints(1, 1))
+
+
+def attention(q, k, v, scale, bias=0):
+    scores = q.double() @ k.double().mT * scale + bias
+    return scores.softmax(-1) @ v.double(), scores.logsumexp(-1, keepdim=True)
+
+
+# Wrong results
+
+
+@finding
+def nchw_gradients_are_garbage():
+    for dtype in (float32, float16):
+        for fill in (0xFF, 0):
+            print(f"{dtype}, workspace of {fill:#x}")
+            x, w, y = (integers(*shape, dtype=dtype) for shape in ((33, 8, 3, 3), (8, 8, 3, 3), (33, 8, 3, 3)))
+            convolve("wgrad", x, w.clone(), y, (1, 1), engines=[70], fill=fill)
+            convolve("dgrad", x, w, y, (1, 1), engines=[78], fill=fill)
+
+
+@finding
+def gradients_with_uneven_padding():
+    x, w, y, padding = integers(2, 8, 5, 6), integers(8, 8, 3, 4), integers(2, 8, 5, 7), ((2, 1), (0, 3))
+    convolve("wgrad", x, w.clone(), y, *padding, engines=[0, 1, 18, 20])
+    convolve("dgrad", x, w, y, *padding, engines=[0, 50])
+
+
+@finding
+def filter_in_another_order():
+    x, y = integers(2, 1, 6, 6), integers(2, 2, 5, 5)
+    w = integers(2, 2, 2, 1).permute(2, 3, 0, 1)  # height, width, filter, channel in memory
+    convolve("fprop", x, w, y.clone(), engines=[0, 1, 28])
+    convolve("dgrad", x.clone(), w, y, engines=[0, 1, 25])
+    convolve("wgrad", x, w, y, engines=[0, 1, 20])
+
+
+@finding
+def convolution_writes_into_gaps():
+    for direction, dtype, engine in (("fprop", float16, 71), ("dgrad", float32, 78)):
+        x_memory, y_memory = torch.ones(2, 256, dtype=dtype), torch.ones(2, 272, dtype=dtype)
+        x, y = (memory[:, :240].view(2, 8, 5, 6) for memory in (x_memory, y_memory))
+        convolve(direction, x, integers(8, 8, 3, 3, dtype=dtype), y, (1, 1), engines=[engine])
+        gaps = (y_memory if direction == "fprop" else x_memory)[:, 240:]
+        print(f"{direction}: {(gaps != 1).sum()} elements between the samples changed; expected none")
+
+
+@finding
+def eight_bit_convolutions():
+    x, w = (integers(*shape, dtype=torch.float8_e5m2) for shape in ((2, 32, 8, 8), (32, 32, 3, 3)))
+    convolve("fprop", x, w, blank(2, 32, 8, 8, dtype=float16), (1, 1))
+    x, w = torch.full((2, 32, 8, 8), -128, dtype=torch.int8), torch.randint(-128, 128, (32, 32, 3, 3), dtype=torch.int8)
+    convolve("fprop", x, w, blank(2, 32, 8, 8), (1, 1), compute=cudnn.data_type.INT32)
+    y = nhwc(integers(2, 32, 8, 8, dtype=torch.int32))
+    convolve("fprop", nhwc(x), nhwc(w), y, (1, 1), compute=cudnn.data_type.INT32)
+
+
+@finding
+def pointwise_of_rank_two():
+    x = integers(3, 43)
+    check(lambda graph, x: graph.relu(x), [x], blank(3, 43), x.relu())
+
+
+@finding
+def reduction_of_rank_three():
+    x, memory = uniform(1, 3, 2).mT, torch.zeros(8)
+    largest = lambda graph, x: graph.reduction(x, mode=cudnn.reduction_mode.AMAX)
+    check(largest, [x], memory[:3].view(1, 3, 1).mT, x.abs().amax(1, True))
+    check(
+        lambda graph, x: graph.reduction(x, mode=cudnn.reduction_mode.ADD),
+        [x[..., :1]],
+        memory[4:5].view(1, 1, 1),
+        x[..., 0].sum(),
+    )
+    print(f"after the sum: {memory[5:].tolist()}; expected zeros")
+
+
+@finding
+def softmax_gradient_with_a_unit_axis():
+    memory = torch.zeros(8)
+    y, dy, dx = (flat.as_strided((1, 2, 2, 1), (4, 2, 1, 2)) for flat in (uniform(8, low=0), uniform(8), memory))
+    legacy("SoftmaxBackward", 1, 1, 1.0, y, dy, 0.0, dx)
+    report("dx", dx, y * (dy - (y * dy).sum(1, True)))
+    print(f"after dx: {memory[4:].tolist()}; expected zeros")
+
+
+@finding
+def leaky_relu_slope_above_one():
+    x = nhwc(integers(2, 16, 4, 8))
+    check(lambda graph, x: graph.relu(x, negative_slope=3), [x], torch.empty_like(x), F.leaky_relu(x, 3))
+
+
+@finding
+def select_rounds_its_mask():
+    a, b, mask = (nhwc(torch.full((2, 16, 4, 8), value)) for value in (1.0, 2.0, 0.25))
+    check(lambda graph, *inputs: graph.binary_select(*inputs), [a, b, mask], torch.empty_like(a), a)
+
+
+@finding
+def attention_with_negative_scale():
+    q, k, v = (uniform(2, 2, 9, 16, dtype=float16) for _ in range(3))
+    build = lambda graph, *qkv: graph.sdpa(*qkv, attn_scale=-0.25, generate_stats=False)
+    check(build, [q, k, v], torch.empty_like(q), attention(q, k, v, -0.25)[0])
+
+
+@finding
+def attention_gradient_with_broadcast_bias():
+    q, k, v, do = (uniform(1, 1, length, 16, dtype=bfloat16) for length in (16, 160, 160, 16))
+    for rows in (16, 1):
+        bias = torch.full((1, 1, rows, 160), -4, dtype=bfloat16)
+        bias[..., 140:150] = 0
+        q64 = q.double().requires_grad_()
+        o, stats = attention(q64, k, v, 0.25, bias.double())
+        inputs = [q, k, v, o.detach().to(bfloat16), do, stats.detach().float(), bias]
+        outputs = [torch.empty_like(tensor) for tensor in (q, k, v)]
+        expected = torch.autograd.grad(o, q64, do.double())[0]
+        for name in plans(lambda graph, *t: graph.sdpa_backward(*t[:6], attn_scale=0.25, bias=t[6]), inputs, outputs):
+            report(f"bias of {rows} rows, {name}, dq", outputs[0], expected)
+
+
+@finding
+def extremes_start_finite():
+    x, y = nhwc(torch.full((1, 4, 2, 2), -inf)), nhwc(blank(1, 4, 1, 1))
+    legacy("PoolingForward", max_pooling(2), 1.0, x, 0.0, y)
+    report("max pooling", y, x.max())
+    for mode in (0, 3):  # the second is the deterministic one
+        legacy("PoolingBackward", max_pooling(2, mode), 1.0, y, torch.ones_like(y), x, 0.0, dx := torch.empty_like(x))
+        report("its gradient's sum", dx.sum(), torch.tensor(4))
+    minimum, scratch = descriptor("ReduceTensor", "ReduceTensor", 2, 0, 1, 0, 0), torch.empty(1024)
+    workspace = (None, ctypes.c_size_t(0), ctypes.c_void_p(scratch.data_ptr()), ctypes.c_size_t(4096))
+    legacy("ReduceTensor", minimum, *workspace, 1.0, -x, 0.0, y)
+    report("minimum", y, -x.max())
+
+
+# Precision that is lost without a numerical note to say so
+
+
+@finding
+def wgrad_bf16_partial_sums():
+    x, w, y = (nhwc(integers(n, 32, size, size, dtype=bfloat16)) for n, size in ((8, 28), (32, 3), (8, 28)))
+    convolve("wgrad", x, w, y, (1, 1), engines=[0, 17, 47], without=LOSSY, each=4)
+
+
+@finding
+def wgrad_transform_without_a_note():
+    x, w, y = integers(8, 32, 28, 28), blank(32, 32, 3, 3), integers(8, 32, 28, 28)
+    convolve("wgrad", x, w, y, (1, 1), engines=[0, 17], without=(*LOSSY, "TENSOR_CORE"))
+
+
+@finding
+def gradients_sum_in_fp16():
+    x, y = (nhwc(uniform(8, 8, 24, 24, low=0.5, dtype=float16)) for _ in range(2))
+    convolve("wgrad", x, nhwc(blank(8, 1, 3, 3, dtype=float16)), y, (1, 1), engines=[0, 61], without=LOSSY)
+    w, y = uniform(2, 1, 65, 65, low=0.5, dtype=float16), uniform(1, 2, 66, 66, low=0.5, dtype=float16)
+    convolve("dgrad", blank(1, 2, 2, 2, dtype=float16), w, y, (64, 64), engines=[0, 2], without=LOSSY)
+    w, y = uniform(1, 2, 1, 2, dtype=float16), uniform(2, 1, 43, 3, dtype=float16)
+    convolve("dgrad", blank(2, 2, 43, 4, dtype=float16), w, y, engines=[0, 2], without=LOSSY)
+
+
+@finding
+def matmul_tf32_without_a_note():
+    a, b = torch.full((1, 64, 64), 1 + 2**-12), torch.eye(64)[None]
+    check(lambda graph, a, b: graph.matmul(a, b), [a, b], blank(1, 64, 64), a, without=(*LOSSY, "TENSOR_CORE"))
+
+
+@finding
+def fp8_sums_are_short():
+    a, b = (uniform(1, 32, 256, low=-200, high=200, dtype=torch.float8_e5m2) for _ in range(2))
+    check(
+        lambda graph, a, b: graph.matmul(a, b), [a, b.mT], blank(1, 32, 32), a.double() @ b.double().mT, without=LOSSY
+    )
+
+
+@finding
+def approximate_functions():
+    x = nhwc(uniform(2, 16, 8, 8, low=-4, high=4))
+    for name, expected, reach in (("tanh", x.double().tanh(), 1), ("sin", (x * 256).double().sin(), 256)):
+        print(name)
+        check(lambda graph, x: getattr(graph, name)(x), [x * reach], torch.empty_like(x), expected)  # noqa: B023
+
+
+@finding
+def max_pooling_gradient_sums_in_fp16():
+    x, y = torch.zeros(1, 1, 127, 127, dtype=float16), torch.ones(1, 1, 64, 64, dtype=float16)
+    x[0, 0, 63, 63] = 1  # the maximum of every window
+    legacy("PoolingBackward", max_pooling(64), 1.0, y, y, x, 0.0, dx := torch.empty_like(x))
+    report("dx", dx, x * 4096)
+
+
+@finding
+def softmax_rounds_twice():
+    x = uniform(4, 1000, 1, 1, dtype=bfloat16)
+    legacy("SoftmaxForward", 1, 1, 1.0, x, 0.0, y := torch.empty_like(x))
+    report("y", y, x.double().softmax(1))
+
+
+# Crashes, and launches that fail
+
+
+@finding
+def unaligned_attention():
+    q, k, v, o = (uniform(2 * 2 * 16 * 16 + 1)[1:].view(2, 2, 16, 16) for _ in range(4))
+    build = lambda graph, *qkv: graph.sdpa(*qkv, attn_scale=0.25, generate_stats=False)
+    check(build, [q, k, v], o, attention(q, k, v, 0.25)[0])
+
+
+@finding
+def unaligned_batchnorm_scale():
+    x, scale, epsilon = (
+        uniform(1, 4, 1, 2),
+        uniform(5)[1:].view(1, 4, 1, 1),
+        torch.full((1, 1, 1, 1), 1e-5, device="cpu"),
+    )
+    build = lambda graph, x, scale, bias, eps: graph.batchnorm(x, scale, bias, None, None, eps, None)
+    print(*plans(build, [x, scale, scale.clone(), epsilon], [x.clone(), scale.clone(), scale.clone()]))
+
+
+@finding
+def unaligned_matmul():
+    a, b, c = (integers(2 * 16 * 16 + 1, dtype=bfloat16)[1:].view(2, 16, 16) for _ in range(3))
+    check(lambda graph, a, b: graph.matmul(a, b), [a, b], c, a.double() @ b.double(), engines=[0])
+
+
+@finding
+def batch_past_65535():
+    convolve("fprop", integers(65543, 1, 1, 2), integers(1, 1, 1, 2), blank(65543, 1, 1, 1), engines=[0, 71])
+
+
+@finding
+def empty_batchnorm():
+    x, channels, epsilon = blank(2, 8, 0, 4), blank(1, 8, 1, 1), torch.full((1, 1, 1, 1), 1e-5, device="cpu")
+    build = lambda graph, x, scale, bias, eps: graph.batchnorm(x, scale, bias, None, None, eps, None)
+    print(*plans(build, [x, channels, channels, epsilon], [x, channels, channels]))
+
+
+@finding
+def attention_gradient_without_keys():
+    q, k = blank(2, 2, 16, 16, dtype=float16), blank(2, 2, 0, 16, dtype=float16)
+    print(*plans(lambda graph, *t: graph.sdpa_backward(*t), [q, k, k, q, q, blank(2, 2, 16, 1)], [q, k, k]))
+
+
+# Invalid graphs that run
+
+
+@finding
+def shapes_that_do_not_broadcast():
+    x = nhwc(integers(2, 16, 4, 8))
+    print("relu into a shorter output:", *plans(lambda graph, x: graph.relu(x), [x], [nhwc(blank(2, 16, 4, 7))]))
+    a, bias = integers(1, 16, 16), integers(1, 1, 15)
+    build = lambda graph, a, b, bias: graph.add(graph.matmul(a, b), bias)
+    print("15 biases for 16 columns:", *plans(build, [a, a, bias], [blank(1, 16, 16)]))
+
+
+@finding
+def three_strides_for_two_axes():
+    build = lambda graph, x, w: graph.conv_fprop(x, w, [0, 0], [1, 1, 1], [1, 1])
+    print(*plans(build, [integers(2, 8, 5, 5), integers(8, 8, 1, 1)], [blank(2, 8, 5, 5)], engines=[0]))
+
+
+@finding
+def invalid_attention():
+    q, short = uniform(2, 2, 16, 16, dtype=float16), uniform(2, 2, 15, 16, dtype=float16)
+    build = lambda graph, *qkv: graph.sdpa(*qkv, generate_stats=False, diagonal_band_left_bound=0)
+    print("a window of no keys:", *plans(build, [q, q, q], [torch.empty_like(q)]))
+    inputs, outputs = [q, q, q, short, q, uniform(2, 2, 16, 1)], [torch.empty_like(q) for _ in range(3)]
+    print("o shorter than do:", *plans(lambda graph, *t: graph.sdpa_backward(*t), inputs, outputs))
+
+
+if __name__ == "__main__":
+    if len(sys.argv) == 2:
+        torch.manual_seed(0)
+        torch.set_default_device("cuda")
+        FINDINGS[sys.argv[1]]()
+    else:
+        for name in sys.argv[1:] or FINDINGS:
+            print(f"== {name}", flush=True)
+            if status := subprocess.run([sys.executable, __file__, name]).returncode:
+                print(f"the process ended with status {status}", flush=True)
