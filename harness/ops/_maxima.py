@@ -36,7 +36,8 @@ class Maxima:
         self.windows = windows
         self.zero_padding = windows.attrs["padding_mode"] == "zero_pad"
         # NaN beats every number. Halving keeps the order and makes room for it.
-        self.x = np.nan_to_num(x / 2, nan=np.inf, posinf=np.finfo(np.float64).max, neginf=-np.inf)
+        largest = np.finfo(np.float64).max
+        self.x = x if np.isfinite(x).all() else np.nan_to_num(x / 2, nan=np.inf, posinf=largest, neginf=-np.inf)
         self.best, self.first = self._winners(-1)
 
     def _winners(self, direction: int) -> tuple[Array, Array]:
@@ -86,7 +87,9 @@ class Maxima:
             held = np.take_along_axis(self._planes(self.x), self._planes(np.ravel_multi_index(cell, windows.space)), 1)
             right = in_range & (held.reshape(got.shape) == self.best)
             # No convention says how to name a padded cell.
-            padding_wins = (self.first == PADDING) | (self._winners(1)[1] == PADDING) & (got == PADDING)
+            padding_wins = self.first == PADDING
+            if self.zero_padding:  # only then can padding tie with a cell and win
+                padding_wins |= (self._winners(1)[1] == PADDING) & (got == PADDING)
             return Estimate(np.where(right | padding_wins, got, expected).astype(np.float64))
 
         return Estimate(expected.astype(np.float64), choose=choose)
