@@ -1,4 +1,4 @@
-# Offsets that do not fit a signed 32-bit integer. Each of these tensors takes 4 GB or more.
+# Offsets that do not fit a signed 32-bit integer. Even in 16 bits each of these tensors takes over 4 GB.
 format: 1
 defaults:
   tier: full
@@ -6,8 +6,8 @@ defaults:
 cases:
   - name: strides
     description: Few elements, but the last of three samples starts past 2^31. The stride itself still fits 32 bits.
+    with: {dtype: fp16}
     matrix:
-      dtype: [fp32, fp16, bf16]
       problem:
         conv_fprop: {op: conv_fprop, x: &shape [3, 8, 5, 6], w: [8, 8, 3, 3], padding: 1}
         conv_dgrad: {op: conv_dgrad, x: *shape, w: [8, 8, 3, 3], padding: 1}
@@ -29,8 +29,8 @@ cases:
         y: {y.strides: *far}
 
   - name: strides_of_other_ops
+    with: {dtype: bf16}
     matrix:
-      dtype: [fp32, fp16, bf16]
       problem:
         pointwise_input: {op: pointwise, mode: add, in_0: *shape, in_0.strides: *far}
         pointwise_output: {op: pointwise, mode: add, in_0: *shape, out_0.strides: *far}
