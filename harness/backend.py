@@ -17,6 +17,7 @@ ARITHMETIC = {
     "reduced_precision": "partial sums are kept in the operands' type",
     "fft": "convolution through Fourier transforms",
     "winograd": "convolution through Winograd transforms",
+    "spreads_nonfinite": "an infinity or NaN in an operand may reach outputs that do not depend on it",
     "saved_output": "an activation's gradient is computed from its forward output, rounded to the tensor's type",
     "deterministic": "the same inputs give the same bits; this is checked",
     "nondeterministic": "the bits may differ from run to run",

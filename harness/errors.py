@@ -20,6 +20,6 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     """Say that `name` is not known, with the nearest known name, or all of them when they are few."""
     names = sorted(known)
     text = f"unknown {kind} {str(name)[:80]!r}"
-    if close := difflib.get_close_matches(str(name)[:80].lower(), names, n=1):
+    if close := difflib.get_close_matches(str(name)[:80].lower(), names, n=1, cutoff=0.65):
         return f"{text}; did you mean {close[0]!r}?"
     return f"{text}; choose from {', '.join(names)}" if 0 < len(names) <= 30 else text

@@ -14,7 +14,7 @@ from opmatrix.harness.compare import Comparison, as_numbers, bound_of, compare
 from opmatrix.harness.dtypes import DTYPES, Array
 from opmatrix.harness.estimate import Estimate
 from opmatrix.harness.graph import Tensor
-from opmatrix.harness.problem import DataKind, Problems, Slice, slicing
+from opmatrix.harness.problem import REAL, DataKind, Problems, Slice, slicing
 from opmatrix.harness.verdict import Verdict
 
 
@@ -24,7 +24,7 @@ class Inspection:
         self.prefill = NAN_BYTE if kind.exact else SENTINEL_BYTE
         self.image = np.full(arena.size, self.prefill, np.uint8)
         # A sliced case makes its data again for each look, which keeps its memory small.
-        self._whole = None if slicing(case.graph)[0] else list(problems.slices(case.graph, kind))
+        self._whole = None if slicing(case.graph)[0] else [Slice(problems.trial(case.graph, kind), slice(None))]
         for part in self._whole or problems.slices(case.graph, kind):
             for tensor in arena.inputs:
                 values = part.trial.inputs[tensor.name]
@@ -34,31 +34,38 @@ class Inspection:
                     memory.write(arena.at(self.image, tensor), tensor, values)
 
     def think_ahead(self, declared: frozenset[str]) -> None:
-        """Compute the reference while the library runs."""
+        """Compute the reference, and draw the next run's data, while the library runs."""
         if self._whole:
             self._whole[0].trial.expected(declared)
+            self.problems.anticipate(self.case.graph, REAL)
 
     def verdict(self, after: Array, declared: frozenset[str]) -> Verdict:
         """Judge what a launch left. This overwrites `after`."""
-        verdict = Verdict("pass", "matched", "run", error_ratio=0.0)
+        ratio, mismatches = 0.0, dict[str, Verdict]()
         outputs = {tensor.name: memory.read(self.arena.at(after, tensor), tensor) for tensor in self.arena.outputs}
         for part in self._whole or self.problems.slices(self.case.graph, self.kind):
             got = {name: np.ascontiguousarray(part.of(name, output)) for name, output in outputs.items()}
             for tensor in self.arena.outputs:
                 for expected in self._answers(tensor, part, got, declared):
                     result = compare(got[tensor.name], expected, DTYPES[tensor.dtype])
-                    verdict.error_ratio = max(verdict.error_ratio or 0.0, result.ratio)
-                    if result.wrong is not None and verdict.outcome == "pass":
-                        verdict = self._mismatch(tensor, part, got[tensor.name], expected, result)
-                    elif result.wrong is not None and verdict.tensor == tensor.name and part.batched:
-                        verdict.wrong = (verdict.wrong or 0) + len(result.wrong)
+                    ratio = max(ratio, result.ratio)
+                    if result.wrong is None:
+                        continue
+                    if earlier := mismatches.get(tensor.name):  # in an earlier slice
+                        earlier.wrong = (earlier.wrong or 0) + len(result.wrong)
+                    else:
+                        mismatches[tensor.name] = self._mismatch(tensor, part, got[tensor.name], expected, result)
+                    break
         if damage := self.arena.find_damage(self.image, after):
             return Verdict("fail", damage.reason, "run", damage.message, tensor=damage.tensor)
-        if verdict.wrong:
-            state = "unwritten" if verdict.reason == "unwritten" else "wrong"
-            data = "exact" if self.kind.exact else "real"
-            verdict.message += f"; {verdict.wrong:,} of {verdict.elements:,} elements are {state} on {data} data"
-        return verdict
+        if not mismatches:
+            return Verdict("pass", "matched", "run", error_ratio=ratio)
+        first, *others = mismatches.values()
+        state = "unwritten" if first.reason == "unwritten" else "wrong"
+        data = "exact" if self.kind.exact else "real"
+        count = f"{first.wrong:,} of {first.elements:,} elements are {state} on {data} data"
+        message = "; ".join([first.message, count, *(f"also {other.message}" for other in others)])
+        return replace(first, message=message, error_ratio=ratio)
 
     def _answers(
         self, tensor: Tensor, part: Slice, got: Mapping[str, Array], declared: frozenset[str]
@@ -99,7 +106,6 @@ class Inspection:
             index=index,
             got=number,
             expected=value,
-            error_ratio=result.ratio,
             wrong=len(wrong),
             elements=tensor.size,
             dump=_dump(part.trial.inputs, got, expected.value, bounds) if self.dump else b"",

@@ -16,7 +16,7 @@ Schema = dict[str, Any]
 DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 _INTEGERS = {"type": "array", "items": {"type": "integer"}}
 _NULL = {"type": "null"}
-_TYPES = {"int": "integer", "float": ["number", "string"], "bool": "boolean"}
+_TYPES = {"float": ["number", "string"], "bool": "boolean"}
 
 
 def _words(words: Any) -> Schema:

@@ -1,5 +1,6 @@
 """Takes one case through one backend, and gives a verdict for each engine."""
 
+import math
 import time
 import traceback
 from collections.abc import Iterator
@@ -19,12 +20,14 @@ from opmatrix.harness.dtypes import Array
 from opmatrix.harness.executor import Engine, Prepared, Stopped, declared_rounding
 from opmatrix.harness.graph import Graph
 from opmatrix.harness.inspection import Inspection
-from opmatrix.harness.problem import REAL, DataKind, Problems, exact_kind
+from opmatrix.harness.problem import REAL, DataKind, Problems, elements, exact_kind
 from opmatrix.harness.verdict import Verdict
 from opmatrix.harness.worker import Caller
 
 # After one of these the worker's own memory may be damaged.
 _TAINTING = ("out_of_bounds", "input_changed")
+# Up to this size, data are drawn while the library builds, though it may then refuse.
+CHEAP_ELEMENTS = 2**15
 
 
 @dataclass(frozen=True)
@@ -81,13 +84,15 @@ class Judge:
             if excuses:
                 verdict.outcome, verdict.known = "xfail", fault.why
 
-    def _prepare(self, graph: Graph, until: str) -> Prepared | Stopped:
-        self.worker.send("validate" if until == "validate" else "build", "prepare", graph, until, self.options.engines)
+    def _prepare(self, graph: Graph, until: str, engines: str, launching: bool = False) -> Prepared | Stopped:
+        self.worker.send("validate" if until == "validate" else "build", "prepare", graph, until, engines)
         self._plans_from = self.worker.generation
+        if launching and elements(graph) <= CHEAP_ELEMENTS:
+            self.options.problems.trial(graph, exact_kind(graph, frozenset()))
         return self.worker.receive()
 
     def _happy(self, case: Case, about: dict[str, Any]) -> list[Verdict]:
-        prepared = self._prepare(case.graph, case.until)
+        prepared = self._prepare(case.graph, case.until, self.options.engines, launching=case.until == "run")
         if isinstance(prepared, Stopped):
             verdicts, declined = [Verdict.of(prepared)], prepared.kind in ("refused", "inexpressible")
         else:
@@ -162,7 +167,7 @@ class Judge:
     def _launch_checked(self, inspection: Inspection, engine: Engine, declared: frozenset[str]) -> Array | Verdict:
         """The memory after a launch, or the verdict if the launch itself went wrong."""
         if self._plans_from != self.worker.generation:
-            prepared = self._prepare(inspection.case.graph, "run")
+            prepared = self._prepare(inspection.case.graph, "run", self.options.engines)
             if isinstance(prepared, Stopped):
                 return Verdict.of(prepared)
         after = self._send_launch(engine, inspection.arena, inspection.image, inspection.prefill)
@@ -221,7 +226,7 @@ class Judge:
 
     def _attempt(self, graph: Graph, control: Graph, until: str) -> Stopped | Verdict:
         """Take a graph as far as `until` on plain data, without judging its outputs."""
-        prepared = self._prepare(graph, until)
+        prepared = self._prepare(graph, until, "first" if self.options.engines == "all" else self.options.engines)
         if isinstance(prepared, Stopped):
             return prepared
         verdict = Verdict("fail", "accepted", prepared.stage)
@@ -252,7 +257,9 @@ def _combined(first: Verdict | None, second: Verdict) -> Verdict:
     seconds = first.seconds + second.seconds
     if first.reason == "unwritten" and second.reason in ("matched", "wrong_value"):
         message = first.message.replace("was not written", "is NaN").replace("are unwritten", "are wrong")
-        hint = "; what the memory held before the launch reaches the result"
+        # Some kernels write their own NaNs with the prefill's bits; then the second run has them too.
+        stale = second.got is None or not math.isnan(second.got)
+        hint = "; what the memory held before the launch reaches the result" if stale else ""
         return replace(first, reason="wrong_value", message=message + hint, seconds=seconds)
     if first.reason == "unwritten" and second.reason not in _TAINTING:
         return replace(first, seconds=seconds)

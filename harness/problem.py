@@ -2,9 +2,9 @@
 
 import math
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from opmatrix.harness.ops import OPS
 SLICE_ELEMENTS = 2**25  # larger graphs are judged in slices, if their samples are independent
 CACHE_ELEMENTS = 2**23
 CACHE_TRIALS = 64
+
+Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,19 @@ class Slice:
         return array[self.rows] if name in self.batched else array
 
 
+def _for_latest_graph(function: Callable[[Graph], Answer]) -> Callable[[Graph], Answer]:
+    """Remember the answer for the graph in hand, which is asked about many times."""
+    latest: list[Any] = [None, None]
+
+    def remembering(graph: Graph) -> Answer:
+        if latest[0] is not graph:
+            latest[:] = graph, function(graph)
+        return latest[1]
+
+    return remembering
+
+
+@_for_latest_graph
 def data_key(graph: Graph) -> tuple[Any, ...]:
     """What the data depend on. Strides and offsets are not part of it."""
     return tuple(
@@ -123,6 +138,7 @@ def data_key(graph: Graph) -> tuple[Any, ...]:
     )
 
 
+@_for_latest_graph
 def elements(graph: Graph) -> int:
     """How many numbers the reference handles at once, were it not sliced."""
     scratch = sum(OPS[node.op].scratch_elements(node) for node in graph.nodes)
@@ -167,6 +183,10 @@ class Problems:
             yield Slice(
                 Trial(part, self.seed, kind, dict.fromkeys(batched, start)), slice(start, start + step), batched
             )
+
+    def anticipate(self, graph: Graph, kind: DataKind) -> None:
+        if elements(graph) <= SLICE_ELEMENTS:
+            self.trial(graph, kind)
 
     def trial(self, graph: Graph, kind: DataKind) -> Trial:
         key = (kind, data_key(graph))

@@ -123,7 +123,7 @@ def _located(model: type[Strict], document: Map, error: Any) -> UserError:
             node, place = node[step], node.places[step]
     for step in error["loc"][:-1]:
         owner = _OWNERS.get(step, owner)
-    key = next((step for step in reversed(error["loc"]) if isinstance(step, str)), "the file")
+    key = next((step for step in reversed(error["loc"]) if step and isinstance(step, str)), "the file")
     subject = key if isinstance(error["loc"][-1], str) else f"each entry of {key}"
     if error["type"] == "extra_forbidden":
         keys = [field.alias or name for name, field in owner.model_fields.items()]

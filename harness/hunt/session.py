@@ -36,7 +36,9 @@ class Hunt:
     def shrink(self, case: Case, verdict: Verdict, deadline: float) -> Finding:
         narrowed = self.runner.options.engines == "all" and verdict.engine
         judge = partial(self.verdicts, engines=f"{engine_family(verdict)}*" if narrowed else None)
-        return Shrinker(case, verdict, judge).shrink(deadline)
+        finding = Shrinker(case, verdict, judge).shrink(deadline)
+        alike = (each for each in (self.verdicts(finding.case) if narrowed else ()) if each.reason == verdict.reason)
+        return replace(finding, engines=frozenset(map(engine_family, (finding.verdict, *alike))))
 
     def shrink_case(self, case: Case, seconds: float) -> Finding:
         verdicts = self.verdicts(replace(case, facts={}, values={}))
@@ -56,12 +58,15 @@ class Hunt:
                 return
             self.problems += 1
             case = Case(f"explore::{self.problems}", graph.op.replace("+", "_"), settings, graph)
+            shrunk = set()
             for verdict in self.verdicts(case):
                 if verdict.outcome == "error":
                     text = case_file_text(standalone_entries(case))
                     raise UserError(f"opmatrix itself failed on this case:\n{text}{verdict.message}")
                 self.outcomes[verdict.outcome] += 1
-                if verdict.outcome == "fail" and self._is_new(case, verdict):
+                # Engines that fail on one problem for one reason most likely share a fault.
+                if verdict.outcome == "fail" and verdict.reason not in shrunk and self._is_new(case, verdict):
+                    shrunk.add(verdict.reason)
                     limit = min(time.monotonic() + SHRINK_SECONDS, deadline + GRACE_SECONDS)
                     finding = self.shrink(case, verdict, limit)
                     if self._is_new(finding.case, finding.verdict):
@@ -69,18 +74,18 @@ class Hunt:
                         found(finding)
 
     def _is_new(self, case: Case, verdict: Verdict) -> bool:
-        """A failure repeats a finding if it has the same reason, engine and tensor, and all that the finding needs."""
-
-        def kind(each: Verdict) -> tuple[str, str, str]:
-            return each.reason, engine_family(each), each.tensor
-
-        twins = (finding for finding in self.findings if kind(finding.verdict) == kind(verdict))
-        return not any(conditions.holds(finding.needs, case, {}) for finding in twins)
+        """A failure repeats a finding if it has its reason and tensor, one of its engines, and all that it needs."""
+        return not any(
+            (finding.verdict.reason, finding.verdict.tensor) == (verdict.reason, verdict.tensor)
+            and engine_family(verdict) in finding.engines
+            and conditions.holds(finding.needs, case, {})
+            for finding in self.findings
+        )
 
     def text(self, finding: Finding) -> str:
         """The finding as a case file."""
         info, verdict = self.runner.worker(self.spec).start(), finding.verdict
-        engine = f", engine {verdict.engine}" if verdict.engine not in ("", "default") else ""
+        engine = f", on {', '.join(sorted(finding.engines))}" if verdict.engine not in ("", "default") else ""
         *control, entry = standalone_entries(finding.case)
         where = f"{backend_name(self.spec)} ({info.library} {info.version}, {info.device}){engine}"
         description = f"{verdict.reason} on {where}, seed {self.runner.options.seed}: {finding.summary}."

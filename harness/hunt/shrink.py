@@ -35,6 +35,7 @@ class Finding:
     verdict: Verdict
     needs: dict[str, Any]  # a condition, as in a claims file
     summary: str  # the same in words
+    engines: frozenset[str] = frozenset()  # the families that fail on it in this way
 
 
 class Shrinker:

@@ -74,7 +74,9 @@ class Collection:
         # Ids are ours to select by: pytest's own matching knows nothing of tiers and backends.
         if options.standalone:
             self._wanted = locate(config.option.file_or_dir or options.failed_files)
-            config.args = list(map(str, self._wanted))
+            # pytest takes no path with a bracket in it, so it starts above and is led down.
+            starts = (next(each for each in (path, *path.parents) if "[" not in str(each)) for path in self._wanted)
+            config.args = list(dict.fromkeys(map(str, starts)))
         else:
             ours = [arg for arg in config.args if Path(arg.partition("::")[0]).suffix.lower() in SUFFIXES]
             self._wanted = locate(ours) if ours else {}
@@ -101,7 +103,13 @@ class Collection:
         return self._marks[tag]
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        return True if self.options.standalone and collection_path.suffix == ".py" else None
+        if not self.options.standalone:
+            return None
+        on_the_way = (
+            collection_path.is_relative_to(path) or path.is_relative_to(collection_path) for path in self._wanted
+        )
+        # pytest's own list of folders to pass over, such as build/, would drop cases without a word.
+        return not any(on_the_way) or (collection_path.name.startswith(".") and collection_path not in self._wanted)
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> CaseFile | None:
         if not is_yaml(file_path) and not (self.options.standalone and file_path in self._wanted):

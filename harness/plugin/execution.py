@@ -1,5 +1,6 @@
 """Runs the items. Their rows travel on the test reports, so that xdist can bring them to the controller."""
 
+import time
 from collections.abc import Generator
 from dataclasses import asdict
 from typing import Any
@@ -52,11 +53,33 @@ class Execution:
         except Unavailable as error:
             self.fatal = str(error)
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> bool | None:
+        """`opmatrix run` has no fixtures or hooks to set up, and pytest's three phases cost as much as a small case."""
+        if not self.options.standalone or not isinstance(item, CaseItem):
+            return None
+        hook, place = item.config.hook, (item.case.id.partition("::")[0], item.case.line - 1, item.name)
+        hook.pytest_runtest_logstart(nodeid=item.nodeid, location=place)
+        started = time.perf_counter()
+        self.run(item)
+        report = pytest.TestReport(item.nodeid, place, {}, "passed", None, "call", (), time.perf_counter() - started)
+        self._complete(item, report)
+        hook.pytest_runtest_logreport(report=report)
+        if item.user_properties:  # the JUnit writer takes them from a teardown
+            properties = item.user_properties
+            teardown = pytest.TestReport(item.nodeid, place, {}, "passed", None, "teardown", user_properties=properties)
+            hook.pytest_runtest_logreport(report=teardown)
+        hook.pytest_runtest_logfinish(nodeid=item.nodeid, location=place)
+        return True
+
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if not isinstance(item, CaseItem) or report.when != "call" or not report.passed:
-            return report
+        if isinstance(item, CaseItem) and report.when == "call" and report.passed:
+            self._complete(item, report)
+        return report
+
+    def _complete(self, item: CaseItem, report: pytest.TestReport) -> None:
         rows, item.rows = item.rows, []
         introduction = self._introduction() if self.fatal or not self._introduced else {}
         report.opmatrix = {"rows": rows, **introduction}  # type: ignore[attr-defined]
@@ -65,7 +88,6 @@ class Execution:
             self._decide(item, report, rows)
         else:
             report.outcome, report.longrepr = "skipped", (str(item.path), item.case.line, self.fatal)
-        return report
 
     def pytest_unconfigure(self) -> None:
         self.runner.close()
