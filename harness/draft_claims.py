@@ -16,6 +16,7 @@ from opmatrix.harness import conditions
 from opmatrix.harness.case import Case
 from opmatrix.harness.case_writer import document_text, write_new
 from opmatrix.harness.errors import SettingError, UserError
+from opmatrix.harness.layouts import ANY_RANK
 from opmatrix.harness.ops import OPS
 from opmatrix.harness.resolve import resolve
 from opmatrix.reports.folder import read_rows, read_run, restore_non_finite
@@ -29,6 +30,8 @@ MOST_CONDITIONS = 6
 MOST_LISTED = 6
 # How much a property's evidence counts. Libraries state support by the broad ones; sizes often separate by chance.
 BROAD, PARTICULAR, SIZE = 1.0, 0.8, 0.5
+# How many cases an entry must gain to earn each of its conditions.
+CASES_NEEDED = {BROAD: 1, PARTICULAR: 2, SIZE: 8}
 
 
 def write_draft(folder: Path, output: Path, backend: str | None) -> str:
@@ -37,7 +40,7 @@ def write_draft(folder: Path, output: Path, backend: str | None) -> str:
     names = [each["name"] for each in run["backends"]]
     if backend is None and len(names) == 1:
         backend = names[0]
-    if backend not in names:
+    if backend is None or backend not in names:
         raise UserError(f"choose a backend of this run with --backend: {', '.join(names) or 'none started'}")
     if not run["finished"] or run.get("shard"):
         raise UserError(f"{folder} is unfinished or one shard; a draft would claim graphs that the rest may refuse")
@@ -78,7 +81,8 @@ def _cases_by_op(folder: Path, backend: str) -> tuple[dict[str, list[Case]], dic
                 cases[row["id"]] = Case(row["id"], row["case"], settings, resolve(settings))
             except SettingError as error:
                 raise UserError(f"{folder}: this opmatrix cannot read the case {row['id']}: {error}") from None
-    built, refused = defaultdict(list), defaultdict(list)
+    built: dict[str, list[Case]] = defaultdict(list)
+    refused: dict[str, list[Case]] = defaultdict(list)
     for case in sorted(cases.values(), key=lambda case: case.id):
         (refused if case.id in refused_ids else built)[case.graph.op].append(case)
     return built, refused
@@ -116,6 +120,10 @@ class _Property:
             sample, members = self._alike.get(values, (case, 0))
             self._alike[values] = sample, members | 1 << bit
         self.values = sorted(set(_scalars(tuple(self._alike))), key=lambda value: (type(value).__name__, value))
+        if key.endswith(".layout"):
+            # A tensor with axes of size 1 is in many layouts at once, most of them by accident.
+            written = {None, *ANY_RANK, *(case.layout for case in cases)}
+            self.values = [value for value in self.values if value in written]
         self._covered: dict[str, int] = {}
 
     def covers(self, wanted: Any) -> int:
@@ -141,6 +149,8 @@ class _Property:
         for number in numbers:
             yield limits | {"max": number}
             yield limits | {"min": number}
+        # A list of the sizes that happened to be tried would be a list of ids in disguise.
+        present = [value for value in present if type(value) not in (int, float) or self.weight == BROAD]
         yield from present
         odds = built.bit_count() / refused.bit_count()
         counts = {value: [(self.covers(value) & side).bit_count() for side in (built, refused)] for value in present}
@@ -176,8 +186,9 @@ class _Learner:
             if not self._covers(entry) & self.refused:
                 entry = self._anchored(self._pruned(entry))
                 gained = self._covers(entry) & ~self.claimed
-                # An entry with more conditions than cases is a list of ids in disguise.
-                if gained.bit_count() >= len(entry.keys() - ANCHORS):
+                if gained.bit_count() >= sum(
+                    CASES_NEEDED[self.properties[key].weight] for key in entry.keys() - ANCHORS
+                ):
                     self.claimed |= gained
                     yield entry
             waiting &= ~self._covers(entry)

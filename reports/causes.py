@@ -40,7 +40,7 @@ class Cause:
 
 
 def failures(results: pd.DataFrame) -> pd.DataFrame:
-    """One row per likely cause, new failures first: its size, what its rows share, and its smallest example."""
+    """One row per likely cause, known failures last: its size, what its rows share, and its smallest example."""
     causes = find_causes(results)
     groups = pd.DataFrame(
         [(c.backend, c.outcome, c.op, c.reason, "; ".join(c.shared), c.cases, len(c.positions)) for c in causes],
@@ -59,9 +59,13 @@ def find_causes(results: pd.DataFrame) -> list[Cause]:
     columns["engine"] = [engine_family(engine) for engine in columns["engine"]]
     sizes = results["elements"].astype(float).fillna(np.inf).tolist()
 
+    items = list(zip(columns["id"], columns["backend"], strict=True))
+    passing = {item for item, outcome in zip(items, columns["outcome"], strict=True) if outcome == "pass"}
     groups = defaultdict(list)
     for position in failing:
-        groups[_key(columns, position)].append(position)
+        # Where another engine gets the case right, the fault is this engine's own.
+        own = items[position] in passing and not columns["known"][position]
+        groups[*_key(columns, position), columns["engine"][position] if own else ""].append(position)
     peers = defaultdict(list)
     for position in np.flatnonzero(results["outcome"] != "skip").tolist():
         peers[columns["backend"][position], columns["op"][position]].append(position)
@@ -71,14 +75,15 @@ def find_causes(results: pd.DataFrame) -> list[Cause]:
     }
 
     causes = []
-    for (backend, outcome, op, reason, _), positions in groups.items():
+    for (backend, outcome, op, reason, *_), positions in groups.items():
         modes = {columns["mode"][position] for position in positions}
         cases = len({columns["id"][position] for position in positions})
         if reason == "accepted":
             shared = sorted({columns["expect"][position] for position in positions})
         else:
             shared = list(_shared_traits(columns, positions, cases, tried[backend, op]))
-            if cases >= FEWEST_CASES:
+            # The points of one written case share its settings, and its name says so more briefly.
+            if cases >= FEWEST_CASES and len({columns["case"][position] for position in positions}) > 1:
                 shared += _shared_settings(columns["settings"], positions, peers[backend, op])
         label = op_label(op, modes.pop()) if len(modes) == 1 else op
         example = min(positions, key=lambda position: (sizes[position], columns["id"][position]))

@@ -49,7 +49,7 @@ def load(*folders: str | Path) -> pd.DataFrame:
             warnings.warn(f"the run in {folder} did not finish", stacklevel=2)
         table["settings"] = pd.Series(map(settings_of, table["settings"]), dtype=object)
         for fact in ("version", "device", "kind"):
-            table[fact] = table["backend"].map({backend["name"]: backend[fact] for backend in run["backends"]})
+            table[fact] = table["backend"].map({backend["name"]: backend.get(fact) for backend in run["backends"]})
         tables.append(table.assign(run=str(folder)))
     results = pd.concat(tables, ignore_index=True).infer_objects()
     counts = dict.fromkeys(["line", "rank", "wrong", "elements"], "Int64")

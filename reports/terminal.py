@@ -13,7 +13,6 @@ WIDTH = 100
 LABEL_WIDTH = 38
 CELL_WIDTH = 6
 MOST_CAUSES = 8
-# This many modes of one op with the same clean line are shown as one.
 FOLD_MODES = 4
 STYLES = {"pass": "32", "partial": "36", "fail": "1;31", "error": "1;35", "xfail": "33", "unchecked": "2", "skip": "2"}
 VERDICT_STYLES = {"passed": "1;32", "failed": "1;31", "unfinished": "1;31"}
@@ -97,18 +96,30 @@ def paint(text: str, style: str, color: bool) -> str:
 
 
 def _fold_modes(grid: dict[str, Line]) -> dict[str, Line]:
+    """Modes without a failure share a line: one for those with values that matched, and one for the rest."""
     alike = defaultdict(list)
     for label, line in grid.items():
-        states = frozenset((column, state) for column, (state, _) in line.items())
-        if ":" in label and not any(state in ("fail", "error", "xfail") for _, state in states):
-            alike[label.partition(":")[0], states].append(label)
+        states = {state for state, _ in line.values()}
+        if ":" in label and not states & {"fail", "error", "xfail"}:
+            alike[label.partition(":")[0], bool(states & {"pass", "partial"})].append(label)
     folded = dict(grid)
-    for (op, states), labels in alike.items():
+    for labels in alike.values():
         if len(labels) >= FOLD_MODES:
-            lines = [folded.pop(label) for label in labels]
-            name = f"{op}:{min(labels).partition(':')[2]} and {len(labels) - 1} more"
-            folded[name] = {column: (state, sum(line[column][1] for line in lines)) for column, state in states}
+            cells = defaultdict(list)
+            for label in labels:
+                for column, cell in folded.pop(label).items():
+                    cells[column].append(cell)
+            folded[f"{min(labels)} and {len(labels) - 1} more"] = {key: _joined(cells[key]) for key in cells}
     return folded
+
+
+def _joined(cells: list[tuple[str, int]]) -> tuple[str, int]:
+    states = {state for state, _ in cells}
+    if states & {"pass", "partial"}:
+        joined = "partial" if states & {"partial", "skip"} else "pass"
+    else:
+        joined = "unchecked" if "unchecked" in states else "skip"
+    return joined, sum(count for state, count in cells if STATES[state].counts == STATES[joined].counts)
 
 
 def _draw(grid: dict[str, Line], color: bool) -> list[str]:

@@ -100,12 +100,12 @@ def test_a_wide_run_fits_a_terminal_and_a_comment(tmp_path):
     assert "Some parts did not fit" in summary
 
 
-def test_the_terminal_folds_only_modes_that_are_alike_and_clean(tmp_path):
+def test_the_terminal_folds_only_modes_that_are_clean(tmp_path):
     rows = [row(mode, op="pointwise", mode=mode) for mode in ("abs", "add", "exp", "log")]
-    rows += [skipped("sin", op="pointwise", mode="sin")]
+    rows += [skipped("wide", op="pointwise", mode="log"), skipped("sin", op="pointwise", mode="sin")]
     rows += [failure(mode, op="pointwise", mode=mode) for mode in ("max", "min", "mul", "neg")]
     lines = [line.split() for line in finish(write_run(tmp_path, rows), False).splitlines() if line.startswith("point")]
-    assert lines[0] == ["pointwise:abs", "and", "3", "more", "✓", "4"]
+    assert lines[0] == ["pointwise:abs", "and", "3", "more", "◐", "4"]
     assert [line[0].partition(":")[2] for line in lines[1:]] == ["max", "min", "mul", "neg", "sin"]
 
 

@@ -184,6 +184,13 @@ def test_failures_are_grouped_and_name_what_they_share(table):
     assert groups.loc[0, "id"] == wrong[-1]["id"]
 
 
+def test_engines_that_fail_where_another_passes_are_separate_causes(table):
+    engines = ["eng2_k1=0", "eng2_k1=1", "eng3"]
+    alone = [row("a"), *(failure("a", engine=engine) for engine in engines)]
+    together = [failure("b", engine=engine) for engine in engines]
+    assert sorted(reports.failures(table(*alone, *together))["rows"]) == [1, 2, 3]
+
+
 def test_support(table):
     results = table(
         row("a"),

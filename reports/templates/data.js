@@ -68,6 +68,7 @@ function worstFirst(rows) {
 function ratioText(ratio) {
   if (ratio === Number.MAX_VALUE) return "∞";
   if (ratio >= 1e4 || (ratio > 0 && ratio < 1e-3)) return ratio.toExponential(0);
-  // A ratio just over the bound must not be rounded to it.
-  return ratio > 1 && ratio < 1.05 ? (Math.ceil(ratio * 100) / 100).toFixed(2) : String(Number(ratio.toPrecision(2)));
+  // A ratio near the bound is rounded away from it, so that its side shows.
+  if (Math.abs(ratio - 1) < 0.05) return ((ratio > 1 ? Math.ceil : Math.floor)(ratio * 100) / 100).toFixed(2);
+  return String(Number(ratio.toPrecision(2)));
 }

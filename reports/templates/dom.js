@@ -42,21 +42,30 @@ function paged(items, pageSize, draw) {
 function copyable(title, text) {
   if (!text) return null;
   const code = h("pre", text);
-  const copy = button(".copy", async () => {
-    getSelection().selectAllChildren(code);
-    // Pages served over plain http have no clipboard object.
-    const copied = await (navigator.clipboard?.writeText(text).then(() => true, () => false) ??
-      document.execCommand("copy"));
-    if (copied) getSelection().removeAllRanges();
-    copy.textContent = copied ? "Copied" : "Press Ctrl+C";
-    setTimeout(() => (copy.textContent = "Copy"), 2000);
-  }, "Copy");
+  const copy = button(
+    ".copy",
+    async () => {
+      getSelection().selectAllChildren(code);
+      // Pages served over plain http have no clipboard object.
+      const copied = await (navigator.clipboard?.writeText(text).then(
+        () => true,
+        () => false,
+      ) ?? document.execCommand("copy"));
+      if (copied) getSelection().removeAllRanges();
+      copy.textContent = copied ? "Copied" : "Press Ctrl+C";
+      setTimeout(() => (copy.textContent = "Copy"), 2000);
+    },
+    "Copy",
+  );
   copy.ariaLabel = `Copy: ${title}`;
   return h("div.copyable", h("div.caption", title, copy), code);
 }
 
 const facts = (pairs) =>
-  h("dl.facts", pairs.filter(([, value]) => value).map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+  h(
+    "dl.facts",
+    pairs.filter(([, value]) => value).map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+  );
 
 // A table scrolls in a box of its own only when it is too wide, since the box stops its heading from following the page.
 function sideways(table) {

@@ -1,6 +1,6 @@
 // Failures by cause, skips by reason, and the cases on which backends differ.
 
-const TOP_CAUSES = 4;
+const TOP_CAUSES = 3;
 const meaning = (reason) => (Object.hasOwn(data.reasons, reason) ? data.reasons[reason] : "");
 
 function causesAmong(rows) {
@@ -18,15 +18,24 @@ function causeEntry(cause) {
   const where = severalBackends ? ` on ${cause.backend}` : "";
   const title = h(
     "span.title",
-    h("span", h("b", breakable(cause.op)), ` ${cause.reason}${where} `, cause.shared.map((text) => h("span.chip", text))),
-    h("span.notes", get("known", example) || meaning(cause.reason)),
+    h(
+      "span",
+      h("b", breakable(cause.op)),
+      h("span", { title: meaning(cause.reason) }, ` ${cause.reason}${where} `),
+      cause.shared.map((text) => h("span.chip", text)),
+    ),
+    h("span.notes.line", get("known", example) || get("message", example) || meaning(cause.reason)),
   );
   return expandable("cause", [badge(cause.outcome), title, h("span.size", plural(cases, "case"))], async () => [
     h(
       "p.example",
       h("span", h("span.muted", cases > 1 ? "For example " : ""), h("span.id", get("id", example))),
       cause.rows.length > 1 &&
-        button(".action", () => openRows(`${cause.op} ${cause.reason}`, cause.rows), `All ${number(cause.rows.length)} rows`),
+        button(
+          ".action",
+          () => openRows(`${cause.op} ${cause.reason}`, cause.rows),
+          `All ${number(cause.rows.length)} rows`,
+        ),
     ),
     await rowDetail(example),
   ]);
@@ -42,7 +51,7 @@ function topCauses(rows) {
 function failuresView(rows) {
   const causes = causesAmong(rows);
   if (!causes.length) return h("p.empty", "None of these rows failed.");
-  const titles = { fail: "New failures", error: "Errors of the harness", xfail: "Known failures" };
+  const titles = { fail: "Failures", error: "Errors of the harness", xfail: "Known failures" };
   const sections = Object.entries(titles).map(([outcome, title]) => {
     const some = causes.filter((cause) => cause.outcome === outcome);
     return some.length > 0 && [h("h2", title), h("section.card", paged(some, 50, causeEntry))];
@@ -56,8 +65,16 @@ function skipsView(rows) {
   const skips = rows.filter((row) => get("outcome", row) === "skip");
   if (!skips.length) return h("p.empty", "None of these rows was skipped.");
   return largestFirst(groupBy(skips, ["backend", "reason"])).map(({ values: [backend, reason], rows: some }) => [
-    h("h2", reason, severalBackends && ` on ${backend}`, h("span.muted", meaning(reason), ` · ${plural(some.length, "row")}`)),
-    h("section.card", paged(largestFirst(groupBy(some, ["gist"])), 10, (group) => skipEntry(reason, group.rows))),
+    h(
+      "h2",
+      reason,
+      severalBackends && ` on ${backend}`,
+      h("span.muted", meaning(reason), ` · ${plural(some.length, "row")}`),
+    ),
+    h(
+      "section.card",
+      paged(largestFirst(groupBy(some, ["gist"])), 10, (group) => skipEntry(reason, group.rows)),
+    ),
   ]);
 }
 
@@ -65,7 +82,12 @@ function skipEntry(reason, rows) {
   const ops = largestFirst(groupBy(rows, ["label"])).map((group) => group.values[0]);
   const names = ops.slice(0, 6).join(", ") + (ops.length > 6 ? ` and ${ops.length - 6} more` : "");
   const title = [h("span.id.clamped", get("message", rows[0]) || "(no message)"), h("span.notes", names)];
-  return button(".entry", () => openRows(reason, rows), h("span.title", title), h("span.size", plural(rows.length, "row")));
+  return button(
+    ".entry",
+    () => openRows(reason, rows),
+    h("span.title", title),
+    h("span.size", plural(rows.length, "row")),
+  );
 }
 
 function backendsView(rows) {
@@ -83,12 +105,24 @@ function backendsView(rows) {
     if (!patterns.has(key)) patterns.set(key, { outcomes: [...key].map((rank) => WORST_FIRST[rank]), rows: [] });
     patterns.get(key).rows.push(row);
   }
-  const lines = largestFirst([...patterns.values()]).map(({ outcomes, rows: some }) => {
+  const lines = [...patterns.keys()].sort().map((key) => {
+    const { outcomes, rows: some } = patterns.get(key);
     const title = outcomes.map((outcome, i) => `${names[i]} ${outcome ?? "not run"}`).join(" · ");
     const open = button(".action", () => openRows(title, some), plural(caseCount(some), "case"));
-    return h("tr", outcomes.map((outcome) => h("td", outcome ? badge(outcome) : "not run")), h("td", open));
+    return h(
+      "tr",
+      outcomes.map((outcome) => h("td", outcome ? badge(outcome) : "not run")),
+      h("td", open),
+    );
   });
-  const head = h("thead", h("tr", names.map((name) => h("th", name)), h("td")));
+  const head = h(
+    "thead",
+    h(
+      "tr",
+      names.map((name) => h("th", name)),
+      h("td"),
+    ),
+  );
   return h(
     "section.card.padded",
     h("p.muted", "Where the backends agree and differ. Each case counts once, by its worst engine."),

@@ -9,7 +9,13 @@ const VIEWS = {
   rows: ["Rows", rowsView],
 };
 const FILTERS = {
-  backend: "backend", outcome: "outcome", op: "op", dtype: "type", layout: "layout", reason: "reason", family: "engine",
+  backend: "backend",
+  outcome: "outcome",
+  op: "op",
+  dtype: "type",
+  layout: "layout",
+  reason: "reason",
+  family: "engine",
 };
 const VERDICT_SIGNS = { passed: "✓", failed: "✗", unfinished: "!" };
 const form = byId("filters");
@@ -18,7 +24,17 @@ function backendCard(backend) {
   const totals = Object.entries(backend.totals);
   const rows = totals.reduce((sum, [, count]) => sum + count, 0);
   const total = ([outcome, count]) => {
-    const open = () => openRows(`${backend.name} · ${outcome}`, select([["backend", backend.name], ["outcome", outcome]], ""));
+    const open = () =>
+      openRows(
+        `${backend.name} · ${outcome}`,
+        select(
+          [
+            ["backend", backend.name],
+            ["outcome", outcome],
+          ],
+          "",
+        ),
+      );
     const label = h("span", `${data.states[outcome].sign} ${outcome === "xfail" ? "known" : outcome}`);
     return h(`button.total.${outcome}`, { onclick: open, disabled: !count }, h("b", number(count)), label);
   };
@@ -34,7 +50,10 @@ function backendCard(backend) {
     h(
       "div.score",
       h("div.totals", totals.map(total)),
-      h("div.bar", totals.map(([outcome, count]) => count > 0 && h(`i.${outcome}`, { style: `flex-grow: ${count}` }))),
+      h(
+        "div.bar",
+        totals.map(([outcome, count]) => count > 0 && h(`i.${outcome}`, { style: `flex-grow: ${count}` })),
+      ),
     ),
   );
 }
@@ -42,9 +61,18 @@ function backendCard(backend) {
 function drawHeader() {
   const { run } = data;
   const started = run.started?.slice(0, 16).replace("T", " ");
-  const took = run.seconds > 0 && (run.seconds < 120 ? `${run.seconds.toFixed(1)} s` : `${Math.round(run.seconds / 60)} min`);
+  const took =
+    run.seconds > 0 && (run.seconds < 90 ? `${run.seconds.toFixed(1)} s` : `${Math.round(run.seconds / 60)} min`);
   const notice = (kind, title, entries) =>
-    entries.length > 0 && h(`div.notice.${kind}`, h("b", title), h("ul", entries.map((entry) => h("li", entry))));
+    entries.length > 0 &&
+    h(
+      `div.notice.${kind}`,
+      h("b", title),
+      h(
+        "ul",
+        entries.map((entry) => h("li", entry)),
+      ),
+    );
   fill(
     byId("top"),
     h(
@@ -65,9 +93,14 @@ function drawFilters() {
   const menus = Object.entries(FILTERS).map(([name, label]) => {
     // An option's value is its column's code, since any text at all may be a column's value.
     const options = columns[name].values.map((value, code) => value && h("option", { value: code }, value));
-    return options.length > 1 && h("select", { name, ariaLabel: label }, h("option", { value: "" }, `any ${label}`), options);
+    return options.length > 1 && h("select", { name, ariaLabel: label }, h("option", { value: "" }, label), options);
   });
-  const search = h("input", { type: "search", name: "search", placeholder: "Search ids and messages", ariaLabel: "Search" });
+  const search = h("input", {
+    type: "search",
+    name: "search",
+    placeholder: "Search ids and messages",
+    ariaLabel: "Search",
+  });
   const clear = button(".action", () => (form.reset(), draw()), "Clear");
   clear.id = "clear";
   fill(form, search, menus, clear);
@@ -78,7 +111,10 @@ function drawFilters() {
 function draw() {
   const chosen = [...form.querySelectorAll("select")].filter((menu) => menu.value);
   const search = form.elements.search.value;
-  const rows = select(chosen.map((menu) => [menu.name, columns[menu.name].values[menu.value]]), search);
+  const rows = select(
+    chosen.map((menu) => [menu.name, columns[menu.name].values[menu.value]]),
+    search,
+  );
   for (const menu of form.querySelectorAll("select")) menu.classList.toggle("chosen", chosen.includes(menu));
   byId("clear").hidden = !chosen.length && !search;
 
@@ -91,7 +127,12 @@ function draw() {
   fill(
     byId("tabs"),
     Object.entries(VIEWS).map(([name, [title]]) =>
-      h("a", { href: `#${name}`, ariaCurrent: name === current ? "page" : null }, title, counts[name] && h("span", counts[name])),
+      h(
+        "a",
+        { href: `#${name}`, ariaCurrent: name === current ? "page" : null },
+        title,
+        counts[name] && h("span", counts[name]),
+      ),
     ),
   );
   const nothing = allRows.length ? "No row matches these filters." : "This run has no rows.";

@@ -36,7 +36,9 @@ function matrixCell(label, column, rows) {
   const title = [label, ...column.values].join(" · ");
   const text = `${sign} ${count < 1000 ? count : `${Math.floor(count / 1000)}k`}`;
   const cell = button(`.cell.${state}`, () => openRows(title, rows), text);
-  const totals = Object.entries(counts).filter(([, n]) => n).map(([outcome, n]) => `${number(n)} ${outcome}`);
+  const totals = Object.entries(counts)
+    .filter(([, n]) => n)
+    .map(([outcome, n]) => `${number(n)} ${outcome}`);
   cell.title = cell.ariaLabel = `${title}: ${totals.join(", ")}`;
   return h(`td${edge}`, cell);
 }
@@ -65,7 +67,10 @@ function matrixTable(rows) {
   const head = matrixHead(heads, names.length);
 
   const sections = new Map();
-  for (const { values: [label], rows: lineRows } of lines) {
+  for (const {
+    values: [label],
+    rows: lineRows,
+  } of lines) {
     const section = label.includes("+") ? "Fused graphs" : label.startsWith("pointwise") ? "Pointwise" : "Ops";
     if (!sections.has(section)) {
       sections.set(section, h("tbody", h("tr.section", h("th", section), h("td", { colSpan: heads.length }))));
@@ -73,7 +78,11 @@ function matrixTable(rows) {
     const cells = new Map(groupBy(lineRows, names).map((cell) => [cell.key, cell.rows]));
     const name = button(".link", () => openRows(label, lineRows), breakable(label.replace(/^pointwise:/, "")));
     sections.get(section).append(
-      h("tr", h("th", { scope: "row" }, name), heads.map((column) => matrixCell(label, column, cells.get(column.key)))),
+      h(
+        "tr",
+        h("th", { scope: "row" }, name),
+        heads.map((column) => matrixCell(label, column, cells.get(column.key))),
+      ),
     );
   }
   return sideways(h("table.matrix", h("thead", head), [...sections.values()]));

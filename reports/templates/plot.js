@@ -1,7 +1,17 @@
 // Error over bound for each op and engine, on a logarithmic axis. Exact results have a place of their own at the left.
 
 const [LOWEST, HIGHEST, BINS_PER_DECADE] = [-4, 3, 8];
-const AXIS = [[null, "exact"], [-4, "≤10⁻⁴"], [-3, ""], [-2, "0.01"], [-1, ""], [0, "bound"], [1, ""], [2, ""], [3, "≥1000"]];
+const AXIS = [
+  [null, "exact"],
+  [-4, "≤10⁻⁴"],
+  [-3, ""],
+  [-2, "0.01"],
+  [-1, ""],
+  [0, "bound"],
+  [1, ""],
+  [2, ""],
+  [3, "≥1000"],
+];
 
 function left(exponent) {
   if (exponent === null) return "left: 4%";
@@ -31,7 +41,11 @@ function strip(op, engine, rows) {
   });
   const line = button(
     ".strip",
-    () => openRows(`${op} · ${engine}`, rows.toSorted((a, b) => ratios[b] - ratios[a])),
+    () =>
+      openRows(
+        `${op} · ${engine}`,
+        rows.toSorted((a, b) => ratios[b] - ratios[a]),
+      ),
     h("span.name", engine),
     h("span.track", gridLines(), marks),
     h(`span.value${worst > 1 ? ".bad" : ""}`, ratioText(worst)),
@@ -52,8 +66,16 @@ function accuracyView(rows) {
   });
   return h(
     "section.card.padded.plot",
-    h("p.muted", "Each row's worst error, divided by its bound. ● is within the bound and ✗ is over it; larger marks hold more rows."),
-    h("div.op.axis", h("span"), h("div.strip", h("span.name", "engine"), h("span.track", axis), h("span.value", "worst"))),
+    h(
+      "p.muted",
+      "Each row's worst error, divided by its bound. ● is within the bound and ✗ is over it; larger marks hold more rows. ",
+      "The bound includes the rounding of the output, so correct results in narrow types come close to it.",
+    ),
+    h(
+      "div.op.axis",
+      h("span"),
+      h("div.strip", h("span.name", "engine"), h("span.track", axis), h("span.value", "worst")),
+    ),
     ops,
   );
 }

@@ -38,7 +38,9 @@ async function rowDetail(row) {
       ["file", whole.file && `${whole.file}:${whole.line}`],
       ["expect", get("expect", row)],
       ["engine", get("engine", row)],
-      ...Object.entries(whole).filter(([name]) => !SHOWN_APART.has(name)).map(([name, v]) => [name, asText(v)]),
+      ...Object.entries(whole)
+        .filter(([name]) => !SHOWN_APART.has(name))
+        .map(([name, v]) => [name, asText(v)]),
     ]),
   ];
 }

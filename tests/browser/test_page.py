@@ -131,7 +131,7 @@ def test_backends_stand_side_by_side(open_run):
     expect(page.locator(".matrix thead tr").first.locator("th")).to_have_text(["lib", "toy"])
     expect(page.locator("button.cell")).to_have_text(["✓ 2", "✗ 1"])
     show(page, "Backends")
-    expect(page.locator(".patterns .badge")).to_have_text(["✓ pass", "✓ pass", "✓ pass", "✗ fail"])
+    expect(page.locator(".patterns .badge")).to_have_text(["✓ pass", "✗ fail", "✓ pass", "✓ pass"])
 
 
 def test_cells_agree_with_the_dataframe_and_need_no_colour(open_run, tmp_path):
