@@ -76,7 +76,8 @@ def _matrix(rows: Sequence[Row], fixed: Settings, axes: Settings) -> dict[str, A
         rest = {key: value for key, value in row.settings.items() if key not in fixed and key not in axes}
         key = repr(sorted(rest.items()))
         if key not in problems:
-            shape = next(iter(row.graph.tensors.values())).shape
+            stated = (each for name, each in row.graph.tensors.items() if isinstance(row.settings.get(name), list))
+            shape = next(stated, next(iter(row.graph.tensors.values()))).shape
             problems[key] = unused_name("x".join(map(str, shape)) if axes else row.label, labels), rest
         points.add((*(row.settings.get(axis, default) for axis, default in axes.items()), problems[key][0]))
     matrix: dict[str, Any] = {
