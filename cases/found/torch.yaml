@@ -1,0 +1,70 @@
+# Kinds of problem on which PyTorch has been seen to go wrong, kept small. docs/findings.md describes each.
+format: 1
+cases:
+  - name: dilated_window_holds_only_padding
+    description: No cell is the maximum, so the gradient goes nowhere. A start index that is never replaced lies past the plane.
+    op: pooling_backward
+    with: {mode: max, window: 2, dilation: 3, padding: 1}
+    matrix: {x: [[2, 9, 2, 2], [2, 9, 5, 2]]}
+
+  - name: minus_inf_volume
+    description: The start index stands, so it must be right on every axis, also in the channels after the last full vector.
+    with: {mode: max, x: [2, 17, 5, 6, 5], window: 3, stride: 2, padding: 1, x.fill: {constant: -inf}}
+    matrix:
+      direction: {forward: {op: pooling, index: auto}, backward: {op: pooling_backward}}
+      layout: [ncdhw, ndhwc]
+
+  - name: activation_into_a_view
+    description: A packed input selects a fast path, which must still follow the output's strides.
+    op: pointwise
+    with: {in_0: [2, 8, 5, 7]}
+    matrix:
+      mode: [gelu_fwd, gelu_bwd, rsqrt, tanh_fwd]
+      dtype: [fp32, fp16, bf16]
+      output: {nhwc: {out_0.layout: nhwc}, gaps: {out_0.strides: [600, 72, 14, 2]}}
+
+  - name: gradient_where_the_square_overflows
+    description: The slope is 0 or 1 there.
+    op: pointwise
+    with: {in_0: [1, 8, 3, 7], in_1.fill: {values: [1.5, 3e38, -3e38, 1e20, -1e20]}}
+    matrix:
+      mode: [gelu_bwd, gelu_approx_tanh_bwd, swish_bwd]
+      dtype: [fp32, bf16]
+
+  - name: batchnorm_with_16_bit_parameters
+    description: The batch's statistics still need fp32.
+    op: batchnorm
+    with: {x: [4, 8, 5, 6], scale.dtype: io, bias.dtype: io, x.fill: {normal: [50, 1]}}
+    matrix: {dtype: [fp16, bf16]}
+
+  - name: layernorm_all_in_one_type
+    description: With the saved statistics in 16 bits too, only the sums over the rows can go wrong.
+    op: layernorm_backward
+    with: {x: [4096, 32], mean.dtype: io, inv_variance.dtype: io, dy.fill: {uniform: [0.5, 1]}}
+    matrix: {dtype: [fp16, bf16]}
+
+  - name: nan_with_few_keys
+    description: A maximum that skips NaN makes the row look masked.
+    op: sdpa
+    with: {q: [1, 1, 4, 8], q.fill: {at: [[0, nan]]}}
+    matrix:
+      k: [[1, 1, 3, 8], [1, 1, 16, 8]]
+      dtype: [fp32, fp16, bf16]
+
+  - name: infinite_score
+    description: The row has no probabilities, and must not look like a row of zeros.
+    op: sdpa
+    with: {q: [1, 1, 4, 8], k: [1, 1, 9, 8], attn_mask: auto, attn_mask.fill: {at: [[0, inf]]}}
+    matrix: {dtype: [fp32, fp16, bf16]}
+
+  - name: causal_with_scale_zero
+    description: Masking before scaling turns -inf into NaN.
+    op: sdpa
+    with: {q: [1, 2, 9, 16], attn_scale_value: 0, causal_mask: true}
+    matrix: {dtype: [fp32, fp16, bf16]}
+
+  - name: one_filter_along_a_row
+    description: Eight channels, eight taps and a single filter.
+    op: conv_fprop
+    with: {x: [1, 8, 1, 12], w: [1, 8, 1, 8]}
+    matrix: {dtype: [fp32, fp16, bf16]}
