@@ -91,7 +91,14 @@ def index_fits(node: Node) -> bool:
 
 class PoolingOp(Op):
     attributes = (
-        Attribute("mode", "enum", "`avg` does not count padding", None, ("max", "avg", "avg_include_padding"), True),
+        Attribute(
+            "mode",
+            "enum",
+            "`avg` does not count padding, and no mode counts what `ceil_mode` adds past it",
+            None,
+            ("max", "avg", "avg_include_padding"),
+            True,
+        ),
         Attribute("window", "per_axis", "the window's size", required=True),
         *WINDOW_ATTRIBUTES,
         Attribute("ceil_mode", "bool", "add a last, partial window unless it would start past the input", False),

@@ -8,6 +8,7 @@ from opmatrix.harness.plugin.execution import Execution
 from opmatrix.harness.plugin.options import Options, add_options
 from opmatrix.harness.plugin.progress import Progress
 from opmatrix.harness.plugin.recording import Recording
+from opmatrix.harness.plugin.spreading import Spreading, join_run
 from opmatrix.reports import RunError
 
 
@@ -16,6 +17,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    join_run(config)
     try:
         options = Options(config)
         collection = Collection(config, options)
@@ -26,6 +28,6 @@ def pytest_configure(config: pytest.Config) -> None:
         plugins.append(Execution(options, collection))
         if not options.is_worker:
             recording = Recording(config, options, collection)
-            plugins += [recording, Progress(config, recording)]
+            plugins += [recording, Progress(config, recording), Spreading(config, options)]
     for plugin in plugins:
         config.pluginmanager.register(plugin, f"opmatrix-{type(plugin).__name__.lower()}")

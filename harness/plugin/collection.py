@@ -139,15 +139,3 @@ class Collection:
 
     def header(self) -> list[str]:
         return [f"backend: {spec}, because {why}" for spec, why in self.options.backends.items()]
-
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_configure_node(self, node: Any) -> None:
-        """Tell an xdist worker its place among those on its own machine."""
-
-        def host(spec: Any) -> str:
-            return (spec.ssh or "").rpartition(" ")[2] or (spec.socket or "").rpartition(":")[0]
-
-        neighbours = [spec.id for spec in node.nodemanager.specs if host(spec) == host(node.gateway.spec)]
-        slot = neighbours.index(node.gateway.id) if node.gateway.id in neighbours else 0
-        node.workerinput["opmatrix_slot"] = (slot, max(len(neighbours), 1))
-        node.workerinput["opmatrix_backends"] = self.options.backends

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import shlex
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,9 @@ class Options:
         self._config, given = config, config.option
         self.standalone: bool = given.opmatrix_run  # started by `opmatrix run`
         self.is_worker = hasattr(config, "workerinput")
+        arguments = list(map(str, config.invocation_params.args))
+        own = ["opmatrix", "run", *arguments[arguments.index("--opmatrix-run") + 1 :]] if self.standalone else None
+        self.command = shlex.join(own or ["pytest", *arguments])
         self._named = list(dict.fromkeys(map(registry.checked_spec, given.backend)))
         if len(set(map(registry.backend_name, self._named))) < len(self._named):
             raise UserError("two backends have one name; rename one of the classes")

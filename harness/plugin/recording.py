@@ -1,7 +1,6 @@
 """Writes the run's folder and decides the exit status. Under xdist only the controller does."""
 
 import hashlib
-import shlex
 import time
 from collections import Counter
 from datetime import datetime
@@ -74,15 +73,11 @@ class Recording:
             self._stop(str(error))
 
     def _open(self, plan: dict[str, Any], backends: list[dict[str, Any]]) -> None:
-        options, arguments = self.options, list(map(str, self.config.invocation_params.args))
-        if options.standalone:
-            command = ["opmatrix", "run", *arguments[arguments.index("--opmatrix-run") + 1 :]]
-        else:
-            command = ["pytest", *arguments]
+        options = self.options
         run = {
             "opmatrix": version("opmatrix"),
             "started": self._started.isoformat(timespec="seconds"),
-            "command": shlex.join(command),
+            "command": options.command,
             "seed": options.run.seed,
             "tier": options.selection.tier,
             "engines": options.run.engines,
