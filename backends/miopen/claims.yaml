@@ -1,1 +1,138 @@
 format: 1
+
+# Only what has run with MIOpen's kernels on the CPU. `opmatrix claims RUN` drafts more from a run on a GPU.
+supports:
+  - &convolution
+    op: [conv_fprop, conv_dgrad, conv_wgrad]
+    rank: [3, 4, 5]
+    tier: {not: full}
+    compute_dtype: fp32
+    padding: [0, 1, 2, 3]
+    conv_mode: cross_correlation
+    x.dtype: fp32
+    w.dtype: fp32
+    y.dtype: fp32
+    x.layout: channels_first
+    w.layout: channels_first
+    y.layout: channels_first
+  - {<<: *convolution, rank: [4, 5], x.layout: channels_last, w.layout: channels_last, y.layout: channels_last}
+  - op: pooling
+    rank: 4
+    tier: {not: full}
+    compute_dtype: fp32
+    padding: 0
+    dilation: 1
+    ceil_mode: false
+    index: null
+    x.dtype: fp32
+    y.dtype: fp32
+    x.layout: channels_first
+    y.layout: channels_first
+  - op: [batchnorm, batchnorm_backward, batchnorm_inference, batchnorm_inference_variance_ext]
+    rank: 4
+    tier: {not: full}
+    packed: true
+    compute_dtype: fp32
+    dtype: fp32
+    scale.dtype: fp32
+    x.layout: channels_first
+    y.layout: channels_first
+  - op: pointwise
+    mode: [sigmoid_fwd, tanh_fwd, elu_fwd, abs]
+    rank: 4
+    tier: {not: full}
+    compute_dtype: fp32
+    in_0.dtype: fp32
+    out_0.dtype: fp32
+    in_0.layout: channels_first
+    out_0.layout: channels_first
+
+# None of these is confirmed on a GPU. Each names the test rig's device, so that it excuses nothing on one.
+known:
+  # Wrong results for ordinary problems.
+  - when: {op: batchnorm_backward, "x.shape[2]": 33, "x.shape[3]": 37, <<: &rig {version: 3.4.0, device: "* CPU double"}}
+    reason: wrong_value
+    why: One kernel reads four values at a time, across the end of a plane whose size is odd.
+  - when: {op: [batchnorm, batchnorm_backward], case: [large_mean, spreads], <<: *rig}
+    reason: wrong_value
+    why: &variance The variance is the mean square less the squared mean, which cancels when the mean is large.
+  - {when: {op: layernorm, case: [large_mean, spreads], <<: *rig}, reason: wrong_value, why: *variance}
+  - when: &ndhwc {op: [batchnorm, batchnorm_backward], rank: 5, layout: channels_last, <<: *rig}
+    reason: wrong_value
+    why: &depth In NDHWC, depth is merged into the channels.
+  - {when: *ndhwc, reason: out_of_bounds, why: *depth}
+  - when: {op: "pooling*", x.layout: channels_last, <<: *rig}
+    reason: out_of_bounds
+    why: The workspace query sees only y, so it leaves too little room for a transposed x.
+  - when: {op: "softmax*", layout: channels_last, <<: *rig}
+    reason: wrong_value
+    why: Softmax takes any packed tensor for NCHW.
+  - when: {op: layernorm, layout: channels_last, <<: *rig}
+    reason: wrong_value
+    why: Layernorm takes any packed tensor for a row-major one.
+  - when: {op: pointwise, mode: [add, sub, mul, min_op, max_op], layout: channels_last, <<: *rig}
+    reason: unwritten
+    why: miopenOpTensor takes the last axis for the innermost one.
+
+  # Fusion plans.
+  - when: {op: batchnorm+pointwise, momentum: null, <<: *rig}
+    reason: crash
+    why: The plan updates running statistics even when it is told that there are none.
+  - when: {op: "batchnorm*+pointwise*", engine: fusion_plan, layout: channels_last, <<: *rig}
+    reason: wrong_value
+    why: Batchnorm plans take any tensor for NCHW.
+  - when: {op: "batchnorm*+pointwise", engine: fusion_plan, rank: 5, <<: *rig}
+    reason: unwritten
+    why: Batchnorm plans read only four axes.
+  - when: {op: "conv_fprop+*", engine: fusion_plan, groups: {min: 2}, <<: *rig}
+    reason: wrong_value
+    why: The fused direct convolution ignores the group count.
+
+  # Infinities and NaN.
+  - when: {op: pointwise, mode: [relu_fwd, softplus_bwd], nonfinite: true, <<: *rig}
+    reason: wrong_value
+    why: ReLU gives NaN for -inf, and clipped ReLU and the softplus gradient give a number for NaN.
+  - when: {op: softmax, log: true, nonfinite: true, <<: *rig}
+    reason: wrong_value
+    why: Log softmax gives numbers for a row that holds NaN or inf.
+  - when: {op: "pooling*", mode: max, nonfinite: true, <<: *rig}
+    reason: wrong_value
+    why: Max pooling passes over NaN, and gives the lowest finite number for a window of -inf.
+
+  # Descriptors that are taken and then ignored. Convolution honours them.
+  - when: &views
+      op: ["batchnorm*", layernorm, "rmsnorm*", "softmax*", "pooling*", pointwise]
+      case: ["*views", "layouts_?d"]
+      <<: *rig
+    reason: wrong_value
+    why: &strides The call takes gaps, or tensors in different layouts, and ignores their strides.
+  - {when: *views, reason: out_of_bounds, why: *strides}
+  - {when: *views, reason: unwritten, why: *strides}
+  - when: {op: pointwise, mode: identity, dtype: fp32, out_0.dtype: {not: fp32}, <<: *rig}
+    reason: out_of_bounds
+    why: An activation writes y in x's type, whatever y's descriptor says.
+
+  # Invalid graphs.
+  - when: {op: "conv_*", rule: conv.groups, groups: 0, <<: *rig}
+    reason: crash
+    why: It divides by the group count.
+  - when: {op: "pooling*", rule: pooling.stride, <<: *rig}
+    reason: crash
+    why: It divides by the stride.
+  - when: {op: layernorm, rule: layernorm.axes, <<: *rig}
+    reason: crash
+    why: A negative first axis is used as an index.
+  - when: {op: pointwise, rule: [pointwise.arity, port.missing], <<: *rig}
+    reason: crash
+    why: A null descriptor raises a C++ exception that the activation calls do not catch.
+  - when: {op: "conv_*", rule: [conv.output, conv.window, conv.groups, pointwise.broadcast], <<: *rig}
+    reason: accepted
+    why: &shapes The shapes of a call's tensors are not compared.
+  - when: {op: "batchnorm*", rule: [norm.shape, batchnorm.channels, batchnorm.count], <<: *rig}
+    reason: accepted
+    why: *shapes
+  - when: {op: [layernorm, "rmsnorm*"], rule: [norm.shape, "layernorm.*", "rmsnorm.*"], <<: *rig}
+    reason: accepted
+    why: *shapes
+  - {when: {op: pointwise, rule: pointwise.broadcast, <<: *rig}, reason: accepted, why: *shapes}
+  - {when: {op: "pooling*", rule: [pooling.output, pooling.fit], <<: *rig}, reason: accepted, why: *shapes}

@@ -46,7 +46,7 @@ _ALLOC_FAILED, _OPERATIONS_SKIPPED = 4, 9
 # How MIOpen words a failure of the compiler, the HIP runtime or rocBLAS.
 _BREAKDOWN = re.compile(
     rb"Code object build failed|Failed cmd: |Failed creating module|Failed to get function|Failed to launch kernel"
-    rb"|Failed hip sy|Hip error |hipMemsetAsync\(\) failed|rocBlas error"
+    rb"|Failed hip sy|Hip error |hipMemsetAsync\(\) failed|rocBlas error|Failed to load kernel source"
 )
 
 

@@ -122,6 +122,23 @@ def test_what_miopen_cannot_be_told_is_not_held_against_it(tmp_path):
     assert list(result.verdicts.values()) == ["skip/inexpressible"] * 5
 
 
+def test_known_faults_are_found_and_excused(tmp_path):
+    text = """
+format: 1
+cases:
+- {name: odd_planes, op: batchnorm_backward, with: {x: [3, 5, 33, 37]}}
+- name: relu
+  op: pointwise
+  with: {in_0: [2, 3, 5, 7], mode: relu_fwd}
+  unhappy: [{name: small_output, with: {out_0: [2, 3, 5, 6]}, invalid: pointwise.broadcast}]
+"""
+    result = run_cases(tmp_path, text, "--backend", "miopen")
+    if result.run["backends"][0]["version"] != "3.4.0":
+        pytest.skip("the known faults are those of MIOpen 3.4.0")
+    known = {"odd_planes": "xfail/wrong_value", "relu.small_output": "xfail/accepted"}
+    assert result.verdicts == known | {"relu": "pass/matched"}
+
+
 def test_a_failing_row_shows_its_driver_line(tmp_path):
     result = cases(tmp_path, "- {name: c, op: pointwise, with: {in_0: [2, 3, 4, 5], mode: relu_fwd, dtype: fp16}}")
     assert "MIOpenDriver activfp16 -n 2 -c 3 -H 4 -W 5 -m 3" in result.output

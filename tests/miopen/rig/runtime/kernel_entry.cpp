@@ -1,6 +1,4 @@
 // Wraps one HIP kernel for the CPU. Blocks run in turn; each thread of a block is a fiber.
-#include <ucontext.h>
-
 #include <functional>
 #include <memory>
 #include <tuple>
@@ -11,24 +9,39 @@
 #include "launch.hpp"
 #include "source.cpp"
 
+// Saves the callee's registers on this stack, and goes on from another. swapcontext would also make a system call.
+extern "C" [[gnu::visibility("hidden")]] void switch_stack(void** from, void* to);
+asm(R"(
+.pushsection .text
+switch_stack:
+    push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15
+    mov %rsp, (%rdi)
+    mov %rsi, %rsp
+    pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp
+    ret
+.globl switch_stack
+.popsection
+)");
+
 namespace fibers {
 
 constexpr size_t stack_size = 64 << 10;
 
 struct Fiber {
-    ucontext_t context;
+    void* top;
     dim3 index;
     bool done;
     std::unique_ptr<char[]> stack{new char[stack_size]};
 };
 
-ucontext_t scheduler;
-Fiber* current;
+void* scheduler;
+Fiber* volatile current;
 std::function<void()> body;
 
 void start() {
     body();
     current->done = true;
+    switch_stack(&current->top, scheduler);
 }
 
 void run_block(std::vector<Fiber>& threads, const rig::Launch& launch) {
@@ -41,10 +54,10 @@ void run_block(std::vector<Fiber>& threads, const rig::Launch& launch) {
                       blockIdx.y * blockDim.y + thread.index.y >= launch.global[1] ||
                       blockIdx.z * blockDim.z + thread.index.z >= launch.global[2];
         if (thread.done) continue;
-        getcontext(&thread.context);
-        thread.context.uc_stack = {thread.stack.get(), 0, stack_size};
-        thread.context.uc_link = &scheduler;
-        makecontext(&thread.context, start, 0);
+        // Six registers, the address to return to, and a word that aligns the stack as a call would.
+        void** frame = reinterpret_cast<void**>(thread.stack.get() + stack_size) - 8;
+        frame[6] = reinterpret_cast<void*>(start);
+        thread.top = frame;
         ++running;
     }
     while (running) {  // one pass takes every thread to its next barrier
@@ -52,7 +65,7 @@ void run_block(std::vector<Fiber>& threads, const rig::Launch& launch) {
             if (thread.done) continue;
             current = &thread;
             threadIdx = thread.index;
-            swapcontext(&scheduler, &thread.context);
+            switch_stack(&scheduler, thread.top);
             running -= thread.done;
         }
     }
@@ -82,7 +95,7 @@ void run_grid(void (*kernel)(Args...), rig::Launch& launch) {
 
 }  // namespace fibers
 
-void __syncthreads() { swapcontext(&fibers::current->context, &fibers::scheduler); }
+void __syncthreads() { switch_stack(&fibers::current->top, fibers::scheduler); }
 
 extern "C" [[gnu::externally_visible]] void run_kernel(rig::Launch& launch) {
     fibers::run_grid(CPU_KERNEL_NAME, launch);
