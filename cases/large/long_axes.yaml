@@ -48,7 +48,7 @@ cases:
       axis:
         batch: {x: [65543, 8, 1, 2], w: [8, 8, 1, 2]}
         filters: {x: [1, 8, 1, 2], w: [65544, 8, 1, 1]}
-        groups: {x: [1, 65544, 2, 3], w: [65544, 1, 2, 2]}
+        groups: {x: [1, 65544, 2, 3], w: [65544, 1, 2, 2], tier: full}  # some engines launch once for each group
         height: {x: [1, 8, 65543, 1], w: [8, 8, 3, 1]}
         width: {x: [1, 8, 1, 65543], w: [8, 8, 1, 3]}
 
