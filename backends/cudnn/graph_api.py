@@ -27,6 +27,8 @@ _NOTES = {
     "STRICT_NAN_PROP": "",  # its absence is the declaration
 }
 _PRODUCT_OPS = ("conv", "matmul", "sdpa")
+# Whatever the notes say, these promise the same bits only under an attribute of their own.
+_DETERMINISTIC_ON_REQUEST = ("reduction", "sdpa_backward")
 # The frontend cannot infer these ops' output shapes.
 _SHAPE_GIVEN = ("conv_dgrad", "conv_wgrad", "reduction", "sdpa", "block_scale")
 
@@ -116,9 +118,8 @@ def graph_plans(frontend: Frontend, original: Graph, reach: Reach) -> Iterator[P
     }
     frontend.call(library.create_execution_plans, [frontend.api.heur_mode.A, frontend.api.heur_mode.FALLBACK])
     notes = NoteReader(OperationGraph(frontend, graph))
-    must_repeat = any(node.attrs.get("is_deterministic") for node in graph.nodes)
     compiled: Counter[int] = Counter()
-    refusal: Refusal | Inexpressible | None = Inexpressible("no engine for this graph is deterministic")
+    refusal: Refusal | None = Refusal("the heuristics proposed no engine")
     for name, index in _configurations(built, reach):
         engine, knobs = library.get_engine_and_knobs_at_index(index)
         if compiled[engine] >= reach.compiled:
@@ -129,8 +130,6 @@ def graph_plans(frontend: Frontend, original: Graph, reach: Reach) -> Iterator[P
             refusal = refusal and error
             continue
         arithmetic = _arithmetic(notes.read(engine, knobs), graph)
-        if must_repeat and "nondeterministic" in arithmetic:
-            continue
         if frontend.api.behavior_note.RUNTIME_COMPILATION in library.get_behavior_notes_for_plan_at_index(index):
             compiled[engine] += 1
         refusal = None
@@ -194,4 +193,7 @@ def _arithmetic(notes: list[str], graph: Graph) -> list[str]:
     products = (node for node in graph.nodes if node.op.startswith(_PRODUCT_OPS))
     if not any(next(iter(node.inputs.values())).dtype == "fp32" for node in products):
         declared = [name for name in declared if name != "tf32"]  # tensor cores take 16-bit operands as they are
-    return declared if "nondeterministic" in declared else [*declared, "deterministic"]
+    if "nondeterministic" not in declared:
+        may_vary = any(node.op in _DETERMINISTIC_ON_REQUEST for node in graph.nodes)
+        declared.append("nondeterministic" if may_vary else "deterministic")
+    return declared

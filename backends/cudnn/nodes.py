@@ -80,6 +80,8 @@ def pointwise(site: Site, node: Node) -> Outputs:
 
 
 def reduction(site: Site, node: Node) -> Outputs:
+    if node.attrs["is_deterministic"]:
+        raise Inexpressible("the frontend's Python binding has no is_deterministic")
     return {"out": site.add("reduction", "in", mode=site.enum("reduction_mode", node.attrs["mode"]))}
 
 

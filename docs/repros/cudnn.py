@@ -42,6 +42,11 @@ def blank(*shape, dtype=float32):
     return torch.full(shape, nan).to(dtype)
 
 
+def unaligned(tensor):
+    """A copy that starts one element past an aligned address."""
+    return tensor.new_empty(tensor.numel() + 1)[1:].as_strided(tensor.shape, tensor.stride()).copy_(tensor)
+
+
 def report(name, got, expected):
     """Prints the worst element, against the float64 answer rounded to the output's type."""
     got, expected = got.double().flatten(), expected.to(got.dtype).double().flatten()
@@ -116,7 +121,8 @@ def legacy(function, *arguments):
         else:
             passed.append(ctypes.byref(ctypes.c_float(argument)) if isinstance(argument, float) else argument)
     handle = ctypes.c_void_p(cudnn.create_handle().backend_handle)
-    assert getattr(ctypes.CDLL("libcudnn.so.9"), f"cudnn{function}")(handle, *passed) == 0
+    if status := getattr(ctypes.CDLL("libcudnn.so.9"), f"cudnn{function}")(handle, *passed):
+        raise RuntimeError(f"cudnn{function} gave status {status}")
 
 
 def descriptor(kind, setter, *arguments):
@@ -137,6 +143,10 @@ def max_pooling(window, mode=0):
 def attention(q, k, v, scale, bias=0):
     scores = q.double() @ k.double().mT * scale + bias
     return scores.softmax(-1) @ v.double(), scores.logsumexp(-1, keepdim=True)
+
+
+def forward_attention(scale):
+    return lambda graph, *qkv: graph.sdpa(*qkv, attn_scale=scale, generate_stats=False)
 
 
 # Wrong results
@@ -179,6 +189,50 @@ def convolution_writes_into_gaps():
 
 
 @finding
+def dgrad_with_a_unit_axis():
+    x = blank(80).as_strided((2, 8, 5, 1), (40, 1, 8, 1))
+    convolve("dgrad", x, nhwc(integers(8, 8, 3, 1)), nhwc(integers(2, 8, 3, 1)), engines=[0, 78])
+
+
+@finding
+def fusion_into_a_channel_slice():
+    x, w, bias, residual = (
+        nhwc(integers(*shape)) for shape in ((2, 16, 5, 6), (16, 16, 3, 3), (1, 16, 1, 1), (2, 16, 5, 6))
+    )
+
+    def build(graph, x, w, bias, residual):
+        return graph.relu(graph.add(graph.add(graph.conv_fprop(x, w, [1, 1], [1, 1], [1, 1]), bias), residual))
+
+    expected = (F.conv2d(x.double(), w.double(), padding=1) + bias + residual).relu()
+    check(build, [x, w, bias, residual], nhwc(blank(2, 32, 5, 6))[:, 16:], expected)
+
+
+@finding
+def infinity_becomes_zero():
+    x, w = nhwc(torch.ones(2, 8, 7, 7, dtype=float16)), nhwc(torch.ones(8, 8, 3, 3, dtype=float16))
+    x[0, :2, 3, 3] = inf
+    w[:, 0] = -1
+    for channel in (0, 1):
+        one = x.clone()
+        one[0, 1 - channel] = 1
+        build = lambda graph, x, w: graph.conv_fprop(x, w, [1, 1], [1, 1], [1, 1])
+        check(
+            build,
+            [one, w],
+            torch.empty_like(x),
+            F.conv2d(one.cpu().double(), w.cpu().double(), padding=1).to(x.device),
+            engines=[0, 47],
+        )
+
+
+@finding
+def rmsnorm_ignores_scale_strides():
+    x, scale, epsilon = uniform(2, 8, 5, 6), nhwc(uniform(1, 8, 5, 6)), torch.zeros(1, 1, 1, 1, device="cpu")
+    build = lambda graph, x, scale, eps: graph.rmsnorm(cudnn.norm_forward_phase.INFERENCE, x, scale, epsilon=eps)
+    check(build, [x, scale, epsilon], torch.empty_like(x), F.rms_norm(x.double(), x.shape[1:]) * scale)
+
+
+@finding
 def eight_bit_convolutions():
     x, w = (integers(*shape, dtype=torch.float8_e5m2) for shape in ((2, 32, 8, 8), (32, 32, 3, 3)))
     convolve("fprop", x, w, blank(2, 32, 8, 8, dtype=float16), (1, 1))
@@ -199,12 +253,9 @@ def reduction_of_rank_three():
     x, memory = uniform(1, 3, 2).mT, torch.zeros(8)
     largest = lambda graph, x: graph.reduction(x, mode=cudnn.reduction_mode.AMAX)
     check(largest, [x], memory[:3].view(1, 3, 1).mT, x.abs().amax(1, True))
-    check(
-        lambda graph, x: graph.reduction(x, mode=cudnn.reduction_mode.ADD),
-        [x[..., :1]],
-        memory[4:5].view(1, 1, 1),
-        x[..., 0].sum(),
-    )
+    x = uniform(2).as_strided((1, 2, 1), (2, 1, 2))
+    total = lambda graph, x: graph.reduction(x, mode=cudnn.reduction_mode.ADD)
+    check(total, [x], memory[4:5].view(1, 1, 1), x.sum())
     print(f"after the sum: {memory[5:].tolist()}; expected zeros")
 
 
@@ -227,13 +278,64 @@ def leaky_relu_slope_above_one():
 def select_rounds_its_mask():
     a, b, mask = (nhwc(torch.full((2, 16, 4, 8), value)) for value in (1.0, 2.0, 0.25))
     check(lambda graph, *inputs: graph.binary_select(*inputs), [a, b, mask], torch.empty_like(a), a)
+    check(lambda graph, *inputs: graph.binary_select(*inputs), [a, b * inf, mask * 4], torch.empty_like(a), a)
+
+
+@finding
+def swish_gradient_of_a_large_input():
+    dy, x = (nhwc(torch.full((2, 16, 4, 8), value)) for value in (1.0, 1e8))
+    check(lambda graph, dy, x: graph.swish_backward(dy, x), [dy, x], torch.empty_like(x), dy)
+    swish = descriptor("Activation", "Activation", 6, 1, ctypes.c_double(0))
+    ctypes.CDLL("libcudnn.so.9").cudnnSetActivationDescriptorSwishBeta(swish, ctypes.c_double(1))
+    legacy("ActivationBackward", swish, 1.0, x, dy, x, 0.0, dx := torch.empty_like(x))
+    report("legacy", dx, dy)
+
+
+@finding
+def fp32_attention_leaves_outputs():
+    for heads, queries, size in ((8, 1, 128), (2, 16, 256)):
+        q, k, v = uniform(1, heads, queries, size), uniform(1, 2, 64, size), uniform(1, 2, 64, size)
+        for name in plans(forward_attention(0.1), [q, k, v], [o := torch.empty_like(q)]):
+            print(f"q of {list(q.shape)}, {name}: {o.isnan().sum()} of {o.numel()} are unwritten; expected none")
+
+
+@finding
+def decoding_attention_varies():
+    q, k, v = (uniform(3, heads, length, 128, dtype=float16) for heads, length in ((8, 1), (2, 1031), (2, 1031)))
+    results = {}
+    for _ in range(8):
+        for name in plans(forward_attention(0.09), [q, k, v], [o := torch.empty_like(q)], without=["NONDETERMINISTIC"]):
+            results.setdefault(name, set()).add(tuple(o.flatten().tolist()))
+    print({name: len(distinct) for name, distinct in results.items()}, "distinct results in 8 runs; expected 1")
+
+
+@finding
+def attention_gradient_of_a_masked_row():
+    q, k, v, do = (uniform(2, 2, length, 16, dtype=bfloat16) for length in (8, 24, 24, 8))
+    bias, o, stats = torch.zeros(2, 1, 8, 1, dtype=bfloat16), torch.empty_like(q), blank(2, 2, 8, 1)
+    bias[0, 0, 3] = -inf
+    forward = lambda graph, *t: graph.sdpa(*t[:3], attn_scale=0.25, bias=t[3], generate_stats=True)
+    print(
+        next(plans(forward, [q, k, v, bias], [o, stats])),
+        "saves",
+        stats[0, 0, 3].item(),
+        "and gives",
+        o[0, 0, 3, 0].item(),
+    )
+    backward, outputs = (
+        lambda graph, *t: graph.sdpa_backward(*t[:6], attn_scale=0.25, bias=t[6]),
+        [q.clone(), k.clone(), v.clone()],
+    )
+    for saved in (stats[0, 0, 3].item(), -inf):
+        stats[0, :, 3] = saved
+        for name in plans(backward, [q, k, v, o, do, stats, bias], outputs):
+            print(f"from {saved}, {name}: dq is {outputs[0][0, 0, 3, 0]}; expected 0 or NaN")
 
 
 @finding
 def attention_with_negative_scale():
     q, k, v = (uniform(2, 2, 9, 16, dtype=float16) for _ in range(3))
-    build = lambda graph, *qkv: graph.sdpa(*qkv, attn_scale=-0.25, generate_stats=False)
-    check(build, [q, k, v], torch.empty_like(q), attention(q, k, v, -0.25)[0])
+    check(forward_attention(-0.25), [q, k, v], torch.empty_like(q), attention(q, k, v, -0.25)[0])
 
 
 @finding
@@ -278,6 +380,8 @@ def wgrad_bf16_partial_sums():
 def wgrad_transform_without_a_note():
     x, w, y = integers(8, 32, 28, 28), blank(32, 32, 3, 3), integers(8, 32, 28, 28)
     convolve("wgrad", x, w, y, (1, 1), engines=[0, 17], without=(*LOSSY, "TENSOR_CORE"))
+    x, w, y = integers(2, 16, 10, 10), blank(16, 16, 5, 5), integers(2, 16, 10, 10)
+    convolve("wgrad", x, w, y, (2, 2), engines=[17], without=(*LOSSY, "TENSOR_CORE"))
 
 
 @finding
@@ -288,6 +392,15 @@ def gradients_sum_in_fp16():
     convolve("dgrad", blank(1, 2, 2, 2, dtype=float16), w, y, (64, 64), engines=[0, 2], without=LOSSY)
     w, y = uniform(1, 2, 1, 2, dtype=float16), uniform(2, 1, 43, 3, dtype=float16)
     convolve("dgrad", blank(2, 2, 43, 4, dtype=float16), w, y, engines=[0, 2], without=LOSSY)
+
+
+@finding
+def split_sums_are_rounded():
+    for dtype in (float16, bfloat16):
+        x, y = nhwc(uniform(1, 32, 512, 32, dtype=dtype)), nhwc(uniform(1, 3, 512, 32, dtype=dtype))
+        convolve("wgrad", x, nhwc(blank(3, 32, 1, 1, dtype=dtype)), y, engines=[0, 62], without=LOSSY, each=3)
+        w, y = uniform(4104, 8, 1, 1, low=0.5, dtype=dtype), uniform(1, 4104, 2, 2, low=0.5, dtype=dtype)
+        convolve("dgrad", blank(1, 8, 2, 2, dtype=dtype), w, y, engines=[0, 63], without=LOSSY, each=3)
 
 
 @finding
@@ -332,16 +445,42 @@ def softmax_rounds_twice():
 
 @finding
 def unaligned_attention():
-    q, k, v, o = (uniform(2 * 2 * 16 * 16 + 1)[1:].view(2, 2, 16, 16) for _ in range(4))
-    build = lambda graph, *qkv: graph.sdpa(*qkv, attn_scale=0.25, generate_stats=False)
-    check(build, [q, k, v], o, attention(q, k, v, 0.25)[0])
+    q, k, v, o = (unaligned(uniform(2, 2, 16, 16)) for _ in range(4))
+    check(forward_attention(0.25), [q, k, v], o, attention(q, k, v, 0.25)[0])
+
+
+@finding
+def unaligned_attention_output():
+    q, memory = uniform(2, 2, 16, 16, dtype=float16), torch.zeros(1025, dtype=float16)
+    for name in plans(forward_attention(0.25), [q, q, q], [memory[1:].view(q.shape)]):
+        print(f"{name}: the element before o is {memory[0]}; expected 0", flush=True)
+
+
+@finding
+def unaligned_attention_gradient():
+    q, k, v, o, do, *outputs = (unaligned(uniform(2, 2, 16, 16, dtype=float16)) for _ in range(8))
+    print(*plans(lambda graph, *t: graph.sdpa_backward(*t), [q, k, v, o, do, uniform(2, 2, 16, 1)], outputs))
+
+
+@finding
+def unaligned_wgrad():
+    x, y = (unaligned(nhwc(integers(2, 8, 5, 6))) for _ in range(2))
+    convolve("wgrad", x, nhwc(blank(8, 8, 3, 3)), y, (1, 1), engines=[67], each=9)
+
+
+@finding
+def unaligned_legacy_batchnorm():
+    x, y = (unaligned(uniform(2, 8, 5, 6, dtype=float16)) for _ in range(2))
+    scale, rest = uniform(1, 8, 1, 1), (ctypes.c_double(0), None, None, ctypes.c_double(1e-5), None, None)
+    legacy("BatchNormalizationForwardTraining", 1, 1.0, 0.0, x, y, scale, ctypes.c_void_p(scale.data_ptr()), *rest)
+    torch.cuda.synchronize()
 
 
 @finding
 def unaligned_batchnorm_scale():
     x, scale, epsilon = (
         uniform(1, 4, 1, 2),
-        uniform(5)[1:].view(1, 4, 1, 1),
+        unaligned(uniform(1, 4, 1, 1)),
         torch.full((1, 1, 1, 1), 1e-5, device="cpu"),
     )
     build = lambda graph, x, scale, bias, eps: graph.batchnorm(x, scale, bias, None, None, eps, None)
@@ -350,13 +489,24 @@ def unaligned_batchnorm_scale():
 
 @finding
 def unaligned_matmul():
-    a, b, c = (integers(2 * 16 * 16 + 1, dtype=bfloat16)[1:].view(2, 16, 16) for _ in range(3))
+    a, b, c = (unaligned(integers(2, 16, 16, dtype=bfloat16)) for _ in range(3))
     check(lambda graph, a, b: graph.matmul(a, b), [a, b], c, a.double() @ b.double(), engines=[0])
 
 
 @finding
-def batch_past_65535():
-    convolve("fprop", integers(65543, 1, 1, 2), integers(1, 1, 1, 2), blank(65543, 1, 1, 1), engines=[0, 71])
+def axes_past_65535():
+    x, y, q = integers(65543, 8, 1, 2), integers(65543, 8, 1, 1), uniform(65543, 1, 2, 8, dtype=float16)
+    wide, pooled = uniform(2, 65544, 2, 2, dtype=bfloat16), uniform(2, 65544, 1, 1, dtype=bfloat16)
+    for name, launch in {
+        "fprop": lambda: convolve("fprop", x, integers(8, 8, 1, 2), y.clone(), engines=[71]),
+        "wgrad": lambda: convolve("wgrad", x.bfloat16(), blank(8, 8, 1, 2).bfloat16(), y.bfloat16(), engines=[70]),
+        "attention": lambda: list(plans(forward_attention(1.0), [q, q, q], [q.clone()])),
+        "pooling": lambda: legacy("PoolingBackward", max_pooling(2), 1.0, pooled, pooled, wide, 0.0, wide.clone()),
+    }.items():
+        try:
+            launch()
+        except RuntimeError as error:
+            print(f"{name}: {str(error).split()[-1]}; expected a result or a refusal")
 
 
 @finding
@@ -388,6 +538,16 @@ def shapes_that_do_not_broadcast():
 def three_strides_for_two_axes():
     build = lambda graph, x, w: graph.conv_fprop(x, w, [0, 0], [1, 1, 1], [1, 1])
     print(*plans(build, [integers(2, 8, 5, 5), integers(8, 8, 1, 1)], [blank(2, 8, 5, 5)], engines=[0]))
+
+
+@finding
+def invalid_pooling():
+    x = integers(2, 8, 8, 8)
+    legacy("PoolingForward", max_pooling(9), 1.0, x, 0.0, blank(2, 8, 1, 1))
+    print("a window wider than the input ran")
+    negative = descriptor("Pooling", "PoolingNd", 0, 1, 2, ints(2, 2), ints(-1, -1), ints(2, 2))
+    legacy("PoolingForward", negative, 1.0, x, 0.0, blank(2, 8, 3, 3))
+    print("negative padding ran")
 
 
 @finding
