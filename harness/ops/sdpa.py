@@ -267,5 +267,8 @@ class SdpaBackward(SdpaOp):
         if "dbias" in node:
             shape = (1,) * (4 - len(node["dbias"].shape)) + node["dbias"].shape
             axes = tuple(axis for axis, size in enumerate(shape) if size == 1)
-            results["dbias"] = _or_nan(attention.narrowed(dscores).sum(axes), np.asarray(blind.any()))
+            # A kernel may store scale * dscores and divide by the scale again, which stretches a subnormal's step.
+            step = attention.dtype.roundoff * attention.dtype.tiny / (abs(score_scale(node)) or 1)
+            stored = attention.narrowed(dscores).widened(step * (p.value > 0))
+            results["dbias"] = _or_nan(stored.sum(axes), np.asarray(blind.any()))
         return results

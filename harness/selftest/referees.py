@@ -12,6 +12,7 @@ from opmatrix.harness.backend import Backend
 from opmatrix.harness.case import Case
 from opmatrix.harness.claims import Claims
 from opmatrix.harness.dtypes import DTYPES, Array
+from opmatrix.harness.estimate import Estimate
 from opmatrix.harness.executor import Executor, Stopped
 from opmatrix.harness.graph import Fill, Graph, Tensor
 from opmatrix.harness.judge import Judge, JudgeOptions
@@ -74,7 +75,8 @@ class _PlainProblem:
     case: Case
     arena: Arena
     image: Array
-    expected: dict[str, Array]
+    answers: dict[str, Estimate]
+    rounded: dict[str, Array]
 
 
 class Tolerances:
@@ -114,10 +116,15 @@ class Tolerances:
             after = problem.image.copy()
             if isinstance(answer := executor.call("launch", after, engine.name, problem.arena.starts, 0), Stopped):
                 return _stopped(answer)
-            for tensor in case.graph.outputs:
-                got = memory.read(problem.arena.at(after, tensor), tensor).astype(np.float64)
+            outputs = case.graph.outputs
+            got = {x.name: memory.read(problem.arena.at(after, x), x).astype(np.float64) for x in outputs}
+            for tensor in outputs:
+                # A suite follows its own kernels' tie-breaks and block scales, so these count as right here too.
+                choose = problem.answers[tensor.name].choose
+                own = {_port(x): got[x.name] for x in outputs if _owner(x) == _owner(tensor)}
+                expected = _rounded(choose(own), tensor) if choose else problem.rounded[tensor.name]
                 for rule, tolerances in PEERS.items():
-                    if not is_close(got, problem.expected[tensor.name], *tolerances(tensor.dtype)):
+                    if not is_close(got[tensor.name], expected, *tolerances(tensor.dtype)):
                         opinion.objections[rule] = f"{tensor.name} is not close"
         return opinion
 
@@ -129,8 +136,8 @@ class Tolerances:
             for tensor in graph.inputs:
                 memory.write(arena.at(image, tensor), tensor, trial.inputs[tensor.name])
             answers = trial.expected()
-            expected = {x.name: DTYPES[x.dtype].cast(answers[x.name].value).astype(np.float64) for x in graph.outputs}
-            self._latest = _PlainProblem(case, arena, image, expected)
+            rounded = {tensor.name: _rounded(answers[tensor.name], tensor) for tensor in graph.outputs}
+            self._latest = _PlainProblem(case, arena, image, answers, rounded)
         return self._latest
 
     def _uniform(self, graph: Graph) -> Graph:
@@ -138,7 +145,7 @@ class Tolerances:
         own = self.problems.trial(_refilled(graph, lambda tensor: None), REAL).inputs
 
         def fill(tensor: Tensor) -> Fill | None:
-            if tensor.name not in own or tensor.name.rpartition(".")[2] in _SAVED_PORTS:
+            if tensor.name not in own or _port(tensor) in _SAVED_PORTS:
                 return None
             values = own[tensor.name]
             free = DTYPES[tensor.dtype].is_float and (values < 0).any() and (values > 0).any()
@@ -151,6 +158,18 @@ def is_close(got: Array, expected: Array, rtol: float, atol: float) -> bool:
     if np.isfinite(expected).all():  # several times quicker
         return bool((np.abs(got - expected) <= atol + rtol * np.abs(expected)).all())
     return np.allclose(got, expected, rtol, atol, equal_nan=True)
+
+
+def _owner(tensor: Tensor) -> str:
+    return tensor.name.rpartition(".")[0]
+
+
+def _port(tensor: Tensor) -> str:
+    return tensor.name.rpartition(".")[2]
+
+
+def _rounded(answer: Estimate, tensor: Tensor) -> Array:
+    return DTYPES[tensor.dtype].cast(answer.value).astype(np.float64)
 
 
 def _stopped(stopped: Stopped) -> Opinion:
