@@ -37,6 +37,8 @@ def sdpa(problem: Problem) -> tuple[Kernel, list[Engine]]:
         with nullcontext() if call.engine.attention is None else sdpa_kernel(call.engine.attention):
             o = aten.scaled_dot_product_attention(**_arguments(node, operands))
         if backward:
+            if call.valid:  # the gradient reads the saved o, and must get the case's, without the forward op's error
+                o.data.copy_(call["o"])
             wanted = [port for port in operands if OPERANDS[port] in node]
             results = gradients(o, [operands[port] for port in wanted], call["do"])
             call.put(**{OPERANDS[port]: result for port, result in zip(wanted, results, strict=True)})

@@ -1,2 +1,144 @@
+# PyTorch on the CPU. docs/findings.md describes each known fault, and docs/repros/torch_cpu.py shows it.
 format: 1
-allows: [tensor.empty]
+supports:
+  - {op: [conv_fprop, conv_dgrad, conv_wgrad], dtype: &usual [fp32, fp16, bf16], case: [ordinary, grouped, tails]}
+  - {op: [batchnorm*, layernorm*, softmax*, matmul, sdpa*], dtype: *usual, case: ordinary}
+
+# It takes empty tensors, tensors without a batch axis, one number for every axis, and operands that broadcast.
+allows: [tensor.empty, tensor.strides, conv.axes, pooling.axes, pooling.rank, matmul.rank, sdpa.rank, sdpa.batch]
+
+known:
+  # Sums kept in 16 bits. Exact data still judges the geometry, until a sum outgrows the type's whole numbers.
+  - when: {op: [conv_dgrad, conv_wgrad], dtype: &half [fp16, bf16], engine: slow*, message: "*on real data*", got: &finite {min: -1e38, max: 1e38}}
+    reason: wrong_value
+    why: &conv_sums The native gradients add each tap's or sample's share to the 16-bit output.
+  - when: {op: [conv_dgrad, conv_wgrad], dtype: *half, engine: slow*, dy.fill: "*", got: *finite}
+    reason: wrong_value
+    why: *conv_sums
+  - when: {op: [conv_dgrad, conv_wgrad], dtype: bf16, engine: slow*, dy.size: {min: 50000}, got: *finite}
+    reason: wrong_value
+    why: *conv_sums
+  - when: {op: pooling_backward, mode: max, dtype: *half, message: "*on real data*", got: *finite}
+    reason: wrong_value
+    why: &pooling_sums Overlapping windows add their gradients to the 16-bit output one by one.
+  - when: {op: pooling_backward, mode: max, dtype: *half, dy.fill: uniform, got: *finite}
+    reason: wrong_value
+    why: *pooling_sums
+  - when: {op: pooling_backward, mode: avg*, dtype: *half, got: *finite}
+    reason: wrong_value
+    why: *pooling_sums
+  - when: {op: pooling, mode: avg*, dtype: *half, rank: 5, engine: adaptive*, got: *finite}
+    reason: wrong_value
+    why: Adaptive 3-D average pooling sums in 16 bits.
+  - when: {op: layernorm_backward, dtype: *half, tensor: [dscale, dbias], got: *finite}
+    reason: wrong_value
+    why: Each thread sums dscale and dbias over its rows in 16 bits.
+  - when: {op: reduction, mode: mul, dtype: *half, got: {not: nan}}
+    reason: wrong_value
+    why: The running product is kept in 16 bits.
+  - when: {op: sdpa_backward, dtype: *half, engine: flash, tensor: [dk, dv], "q.shape[2]": {min: 33}, error_ratio: {max: 16}}
+    reason: wrong_value
+    why: dk and dv are rounded to 16 bits after each block of queries.
+
+  # Other values that are rounded too early.
+  - when: {op: layernorm_backward, dtype: *half, engine: default, scale.dtype: *half, mean.dtype: {not: *half}, tensor: dx, got: *finite}
+    reason: wrong_value
+    why: With 16-bit parameters, the statistics are saved in 16 bits.
+  - when: {op: [batchnorm, batchnorm_backward], dtype: *half, scale.dtype: *half, got: *finite}
+    reason: wrong_value
+    why: With 16-bit parameters, the batch's statistics are rounded to 16 bits before use.
+  - when: {op: batchnorm_backward, dtype: *half, x.layout: {not: [channels_first, nhwc, ndhwc]}, got: *finite}
+    reason: wrong_value
+    why: &batchnorm_strided Unless x and dy are packed alike, every step of the gradient is rounded to 16 bits.
+  - when: {op: batchnorm_backward, dtype: *half, x.layout: channels_first, dy.layout: {not: channels_first}, got: *finite}
+    reason: wrong_value
+    why: *batchnorm_strided
+  - when: {op: batchnorm_backward, dtype: *half, x.layout: channels_last, dy.layout: {not: channels_last}, got: *finite}
+    reason: wrong_value
+    why: *batchnorm_strided
+  - when: {op: batchnorm_backward, dtype: *half, case: unit_axes, got: *finite}
+    reason: wrong_value
+    why: *batchnorm_strided
+  - when: {op: softmax, dtype: *half, log: true, error_ratio: {max: 4}}
+    reason: wrong_value
+    why: Along the last axis, the sum and its logarithm are rounded to 16 bits.
+  - when: {op: softmax, dtype: *half, log: false, error_ratio: {max: 4}}
+    reason: wrong_value
+    why: Along other axes than the last, the exponentials of the columns after the last full vector are rounded to 16 bits.
+  - when: {op: pointwise, mode: rsqrt, dtype: *half, error_ratio: {max: 4}}
+    reason: wrong_value
+    why: Outside the vector loop, the root is rounded to 16 bits before the reciprocal.
+
+  # The strides of `out=`.
+  - when: &softmax_out {op: softmax, engine: default, y.layout: {not: channels_first}}
+    reason: wrong_value
+    why: &packed_out It writes `out=` as if that were contiguous.
+  - {when: *softmax_out, reason: out_of_bounds, why: *packed_out}
+  - when: &softmax_backward_out {op: softmax_backward, engine: default, dx.layout: {not: channels_first}}
+    reason: wrong_value
+    why: *packed_out
+  - {when: *softmax_backward_out, reason: out_of_bounds, why: *packed_out}
+  - when: {op: pooling, mode: avg*, rank: 5, engine: [default, adaptive], y.layout: {not: channels_first}}
+    reason: wrong_value
+    why: *packed_out
+  - when: {op: pooling, mode: max, rank: 5, engine: adaptive, y.layout: {not: channels_first}}
+    reason: wrong_value
+    why: *packed_out
+  - when: {op: pooling_backward, mode: avg*, rank: 5, engine: default, dx.layout: {not: channels_first}}
+    reason: wrong_value
+    why: *packed_out
+  - when: {op: pooling_backward, mode: max, rank: 5, engine: adaptive, dx.layout: {not: channels_first}}
+    reason: wrong_value
+    why: *packed_out
+  - when: {op: pointwise, mode: gelu_fwd, engine: default, in_0.layout: channels_first, out_0.layout: {not: channels_first}}
+    reason: unwritten
+    why: With oneDNN, GELU of a contiguous input never writes an `out=` that is not contiguous.
+  - when: {op: &batchnorms [batchnorm, batchnorm_inference*], engine: native_out, x.layout: channels_first, y.layout: channels_last}
+    reason: wrong_value
+    why: &batchnorm_out It writes `out=` in the input's layout.
+  - when: {op: *batchnorms, engine: native_out, x.layout: channels_last, y.layout: channels_first}
+    reason: wrong_value
+    why: *batchnorm_out
+  - when: {op: batchnorm, engine: native_out, x.layout: {not: [channels_first, nhwc, ndhwc]}, got: nan}
+    reason: wrong_value
+    why: With `out=` and a strided input, it never computes the mean, and reads what `save_mean` held.
+
+  # Maxima.
+  - when: &empty_window {op: pooling_backward, mode: max, case: dilated_window_holds_only_padding}
+    reason: wrong_value
+    why: &index_outside A dilated window that holds only padding gets an index outside its plane, and the gradient is written there.
+  - {when: *empty_window, reason: out_of_bounds, why: *index_outside, flaky: true}
+  - when: {op: [pooling, pooling_backward], mode: max, x.layout: ndhwc, x.fill: constant, nonfinite: true}
+    reason: wrong_value
+    why: After the last full vector of channels, the index of a window of -inf lacks its depth.
+  - when: {op: sdpa, engine: flash, nonfinite: true, got: 0, expected: nan}
+    reason: wrong_value
+    why: A row with a NaN or infinite score can be taken for a masked row, and gives 0.
+
+  # The rest.
+  - when: {op: [sdpa, sdpa_backward], engine: flash, causal_mask: true, attn_scale_value: {max: 0}, got: nan}
+    reason: wrong_value
+    why: The causal mask is applied before the scale, so a scale of 0 or less gives NaN.
+  - when: {op: pointwise, mode: gelu_approx_tanh_bwd, in_1.fill: values, nonfinite: false, got: nan}
+    reason: wrong_value
+    why: Where the square of x overflows, the gradient is NaN.
+  - when: {op: pooling_backward, mode: avg*, dtype: *half, rank: 5, message: "*not implemented for*"}
+    reason: run_error
+    why: It zeroes `out=` before it refuses the type.
+  - when: {op: [sdpa, sdpa_backward], rule: sdpa.keys}
+    reason: accepted
+    why: The fused kernel does not compare the lengths of k and v.
+
+  # oneDNN's bf16 kernels, which need AVX512-BF16.
+  - when: {op: conv_fprop, dtype: bf16, engine: mkldnn, "y.shape[-1]": 1, "stride[-1]": {min: 2}}
+    reason: wrong_value
+    why: With an output one column wide and a stride along the width, it reads the wrong rows.
+    flaky: true
+  - when: {op: conv_fprop, dtype: bf16, engine: mkldnn, layout: nhwc, "x.shape[-1]": 1, "padding[-1]": {min: 1}, "stride[-1]": {min: 2}}
+    reason: crash
+    why: It crashes when every window along the width holds only padding.
+    flaky: true
+  - when: {op: conv_fprop, dtype: bf16, engine: mkldnn, case: one_filter_along_a_row}
+    reason: wrong_value
+    why: A filter of eight channels and eight taps gives wrong sums.
+    flaky: true

@@ -1,0 +1,232 @@
+"""Faults of PyTorch on the CPU, without opmatrix: python torch_cpu.py [NAME...]
+
+Each runs in its own process, since some crash.
+"""
+
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import torch
+import torch.nn.functional as F
+
+BF16, FP16 = torch.bfloat16, torch.float16
+NHWC = torch.channels_last
+REPROS = {}
+
+
+def repro(function):
+    REPROS[function.__name__] = function
+    return function
+
+
+def show(got, expected):
+    print("got", got.tolist() if torch.is_tensor(got) else got, "expected", expected)
+
+
+def gradient(function, x, dy):
+    x = x.detach().requires_grad_()
+    return torch.autograd.grad(function(x), x, dy)[0]
+
+
+@repro
+def onednn_full_width_filter():
+    x, w = (torch.ones(shape, dtype=BF16).to(memory_format=NHWC) for shape in ([2, 16, 5, 3], [32, 1, 3, 3]))
+    show(F.conv2d(x, w, stride=(1, 3), groups=16)[0, 0].flatten(), [9, 9, 9])
+
+
+@repro
+def onednn_only_padding():
+    x, w = (torch.ones(shape, dtype=BF16).to(memory_format=NHWC) for shape in ([2, 2, 5, 1], [2, 2, 1, 1]))
+    show(F.conv2d(x, w, stride=(1, 2), padding=(0, 1), dilation=(1, 3)).abs().max(), 0)
+
+
+@repro
+def onednn_one_filter_along_a_row():
+    x, w = torch.arange(96.0).view(1, 8, 1, 12) % 5, torch.arange(64.0).view(1, 8, 1, 8) % 3 - 1
+    show(F.conv2d(x.to(BF16), w.to(BF16)).flatten(), F.conv2d(x, w).flatten().tolist())
+
+
+@repro
+def layernorm_backward_sums():
+    x, one = torch.randn(4096, 32, dtype=BF16), torch.ones(32, dtype=BF16)
+    show(gradient(lambda bias: F.layer_norm(x, [32], one, bias), one, torch.ones_like(x))[0], 4096)
+
+
+@repro
+def layernorm_statistics():
+    x, one = torch.tensor([250, 251], dtype=BF16), torch.ones(2, dtype=BF16)
+    show(gradient(lambda x: F.layer_norm(x, [2], one, one), x, torch.tensor([0, 1], dtype=BF16)), [0, 0])
+
+
+@repro
+def native_conv_sums():
+    with torch.backends.mkldnn.flags(enabled=False):
+        x, w = torch.ones(4096, 1, 1, 1, dtype=BF16), torch.ones(1, 1, 1, 1, dtype=BF16)
+        show(gradient(lambda w: F.conv2d(x, w), w, x).flatten(), [4096])
+        x, w = torch.ones(1, 1, 1, 1, dtype=BF16), torch.ones(1, 1, 33, 33, dtype=BF16)
+        show(gradient(lambda x: F.conv2d(x, w, padding=32), x, w).flatten(), [1089])
+
+
+@repro
+def pooling_backward_sums():
+    x, dy = torch.zeros(1, 1, 129, 129, dtype=BF16), torch.ones(1, 1, 65, 65, dtype=BF16)
+    x[..., 64, 64] = 1
+    show(gradient(lambda x: F.max_pool2d(x, 65, 1), x, dy)[0, 0, 64, 64], 4225)
+    show(gradient(lambda x: F.avg_pool2d(x, 65, 1), x, dy)[0, 0, 64, 64], 1)
+
+
+@repro
+def adaptive_average_sums():
+    show(F.adaptive_avg_pool3d(torch.ones(1, 1, 32, 16, 16, dtype=BF16), (2, 1, 1)).flatten(), [1, 1])
+
+
+@repro
+def running_product():
+    show(torch.tensor([500, 700, 0.002, 0.003], dtype=FP16).prod(0), 2.1)
+
+
+@repro
+def attention_backward_sums():
+    q, v = torch.zeros(1, 1, 200_000, 8, dtype=BF16), torch.ones(1, 1, 1, 8, dtype=BF16)
+    show(gradient(lambda v: F.scaled_dot_product_attention(q, v, v), v, torch.ones_like(q))[0, 0, 0, 0], 200_000)
+
+
+@repro
+def batchnorm_statistics():
+    x, one = torch.tensor([[250], [251]], dtype=BF16), torch.ones(1, dtype=BF16)
+    show(F.batch_norm(x, None, None, one, None, True).flatten(), [-1, 1])
+
+
+@repro
+def batchnorm_backward_strided():
+    x, dy = torch.randn(2, 16, 4, 18, 18, dtype=BF16)[..., ::2]
+    results = [
+        gradient(lambda x: F.batch_norm(x, None, None, torch.ones(4), None, True), each, (dy + 8).contiguous())
+        for each in (x, x.contiguous(), x.float())
+    ]
+    strided, packed = ((each - results[2]).abs().max().item() for each in results[:2])
+    show(f"an error of {strided:.2g}", f"{packed:.2g}, as with a contiguous x")
+
+
+@repro
+def log_softmax_rounds_its_sum():
+    show(torch.tensor([0, -6], dtype=BF16).log_softmax(0)[0], -0.002476)
+
+
+@repro
+def softmax_tail_columns():
+    y = torch.randn(1, 300, 1, dtype=BF16).repeat(1, 1, 37).softmax(1)
+    show(f"{(y != y[..., :1]).sum()} differences between equal columns", 0)
+
+
+@repro
+def rsqrt_tail():
+    y = torch.full([65], 0.369140625, dtype=BF16).rsqrt()
+    show(y[[0, -1]], "1.6484375 twice")
+
+
+@repro
+def out_strides():
+    x, cube = torch.randn(2, 8, 4, 6), torch.randn(2, 3, 4, 4, 4)
+    aten, vector, half = torch.ops.aten, torch.ones(8), [2, 2, 2]
+    pooled, index = F.adaptive_max_pool3d(cube, half, return_indices=True)
+    calls = {
+        "softmax": lambda out: aten._softmax(x, 1, False, out=out),
+        "softmax_backward": lambda out: aten._softmax_backward_data(x, x, 1, x.dtype, grad_input=out),
+        "gelu": lambda out: aten.gelu(x, out=out),
+        "batch_norm": lambda out: torch.native_batch_norm(
+            x, None, None, vector, vector, False, 0, 0, out=(out, torch.empty(0), torch.empty(0))
+        )[0],
+        "avg_pool3d": lambda out: aten.avg_pool3d(cube, half, out=out),
+        "adaptive_avg_pool3d": lambda out: aten.adaptive_avg_pool3d(cube, half, out=out),
+        "adaptive_max_pool3d": lambda out: aten.adaptive_max_pool3d(cube, half, out=out, indices=index.clone())[0],
+        "avg_pool3d_backward": lambda out: aten.avg_pool3d_backward(
+            pooled, cube, half, half, [0], False, True, None, grad_input=out
+        ),
+        "adaptive_max_pool3d_backward": lambda out: aten.adaptive_max_pool3d_backward(
+            pooled, cube, index, grad_input=out
+        ),
+    }
+    for name, call in calls.items():
+        expected = call(torch.empty(0))
+        channels_last = torch.zeros(expected.movedim(1, -1).shape).movedim(-1, 1)
+        show(f"{name}: largest error {(call(channels_last) - expected).abs().max():.3g}", 0)
+
+
+@repro
+def batchnorm_out_reads_stale_mean():
+    x, mean = torch.ones(4, 2, 6)[..., ::2], torch.full([2], 99.0)
+    torch.native_batch_norm(x, None, None, None, None, True, 0, 1e-5, out=(torch.empty(0), mean, torch.empty(2)))
+    show(mean, [1, 1])
+
+
+@repro
+def window_of_only_padding():
+    x, memory = torch.ones(1, 1, 2, 2), torch.zeros(16)
+    y, index = F.max_pool2d(x, 2, 1, 1, 3, return_indices=True)
+    dx = memory[:4].view(x.shape)
+    torch.ops.aten.max_pool2d_with_indices_backward(torch.ones_like(y), x, 2, 1, 1, 3, False, index, grad_input=dx)
+    show(memory[4:8], "zeros after the end of dx")
+
+
+@repro
+def minus_inf_volume():
+    x = torch.full([1, 17, 4, 2, 2], -torch.inf).to(memory_format=torch.channels_last_3d)
+    show(F.max_pool3d(x, 2, return_indices=True)[1][0, [0, 16], 1].flatten(), [8, 8])
+
+
+@repro
+def attention_loses_nan():
+    q, k = torch.full([1, 1, 1, 8], torch.nan), torch.ones(1, 1, 3, 8)
+    show(F.scaled_dot_product_attention(q, k, k)[0, 0, 0, 0], torch.nan)
+    q, k, mask = (torch.ones(shape, dtype=BF16) for shape in ([1, 1, 1, 8], [1, 1, 9, 8], [1, 9]))
+    mask[0, 0] = torch.inf
+    show(F.scaled_dot_product_attention(q, k, k, mask)[0, 0, 0, 0], torch.nan)
+
+
+@repro
+def attention_scale_not_positive():
+    q = torch.ones(1, 1, 4, 8)
+    show(
+        [F.scaled_dot_product_attention(q, q, q, is_causal=True, scale=scale).mean().item() for scale in (0, -1)],
+        [1, 1],
+    )
+
+
+@repro
+def tanh_gelu_gradient_overflows():
+    show(gradient(lambda x: F.gelu(x, approximate="tanh"), torch.tensor([1e20]), torch.ones(1)), [1])
+
+
+@repro
+def refusal_after_writing():
+    x, dx = torch.ones(2, 1, 1, 2, 2, 2, dtype=BF16)
+    with suppress(NotImplementedError, RuntimeError):
+        torch.ops.aten.avg_pool3d_backward(x, x, [1], [1], [0], False, True, None, grad_input=dx)
+    show(dx.max(), 1)
+
+
+@repro
+def attention_short_values():
+    q, k, v = (torch.ones(1, 1, length, 8) for length in (4, 32, 31))
+    show(F.scaled_dot_product_attention(q, k, v).shape, "an exception")
+
+
+def in_own_process(name):
+    done = subprocess.run([sys.executable, __file__, name], capture_output=True, text=True, check=False)
+    errors = [line for line in done.stderr.splitlines() if "Error: " in line][-1:]
+    ending = [f"exit status {done.returncode}", *errors] if done.returncode else []
+    return "\n    ".join([name, *done.stdout.splitlines(), *ending])
+
+
+if __name__ == "__main__":
+    if len(sys.argv) == 2:
+        torch.manual_seed(0)
+        REPROS[sys.argv[1]]()
+    else:
+        print(torch.__version__, torch.backends.cpu.get_cpu_capability(), torch.get_num_threads(), "threads")
+        with ThreadPoolExecutor(2) as pool:
+            for report in pool.map(in_own_process, sys.argv[1:] or REPROS):
+                print(report, flush=True)
