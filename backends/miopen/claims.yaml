@@ -35,6 +35,7 @@ supports:
     compute_dtype: fp32
     dtype: fp32
     scale.dtype: fp32
+    layout: channels_first
     x.layout: channels_first
     y.layout: channels_first
   - op: pointwise
@@ -50,10 +51,15 @@ supports:
 # None of these is confirmed on a GPU. Each names the test rig's device, so that it excuses nothing on one.
 known:
   # Wrong results for ordinary problems.
-  - when: {op: batchnorm_backward, "x.shape[2]": 33, "x.shape[3]": 37, <<: &rig {version: 3.4.0, device: "* CPU double"}}
+  - when:
+      <<: &rig {version: 3.4.0, device: "* CPU double"}
+      op: [batchnorm, batchnorm_backward]
+      layout: nchw
+      "x.shape[2]": [33, 65]
+      "x.shape[3]": [37, 65]
     reason: wrong_value
-    why: One kernel reads four values at a time, across the end of a plane whose size is odd.
-  - when: {op: [batchnorm, batchnorm_backward], case: [large_mean, spreads], <<: *rig}
+    why: The kernels for large planes read four values at a time, across the end of a plane of odd size.
+  - when: {op: [batchnorm, batchnorm_backward], case: [large_mean, spreads, few_values], <<: *rig}
     reason: wrong_value
     why: &variance The variance is the mean square less the squared mean, which cancels when the mean is large.
   - {when: {op: layernorm, case: [large_mean, spreads], <<: *rig}, reason: wrong_value, why: *variance}
@@ -63,7 +69,15 @@ known:
   - {when: *ndhwc, reason: out_of_bounds, why: *depth}
   - when: {op: "pooling*", x.layout: channels_last, <<: *rig}
     reason: out_of_bounds
-    why: The workspace query sees only y, so it leaves too little room for a transposed x.
+    why: &little_room The workspace query sees only y, so it leaves too little room for a transposed x.
+  - when: {op: "pooling*", x.layout: channels_last, case: views, <<: *rig}
+    reason: crash
+    why: &no_room The workspace query sees only y, so it asks for nothing, and x is transposed to a null pointer.
+  - {when: &unit_axes {op: "pooling*", case: unit_axes, <<: *rig}, reason: crash, why: *no_room}
+  - {when: *unit_axes, reason: out_of_bounds, why: *little_room}
+  - when: {op: "batchnorm*", case: unit_axes, layout: nhwc, <<: *rig}
+    reason: wrong_value
+    why: The layout is read from the stride of an axis of size 1, so NHWC is taken for NCHW.
   - when: {op: "softmax*", layout: channels_last, <<: *rig}
     reason: wrong_value
     why: Softmax takes any packed tensor for NCHW.
@@ -136,3 +150,6 @@ known:
     why: *shapes
   - {when: {op: pointwise, rule: pointwise.broadcast, <<: *rig}, reason: accepted, why: *shapes}
   - {when: {op: "pooling*", rule: [pooling.output, pooling.fit], <<: *rig}, reason: accepted, why: *shapes}
+  - when: {op: "pooling*", rule: [pooling.window, pooling.padding], <<: *rig}
+    reason: accepted
+    why: The pooling descriptor takes any numbers.

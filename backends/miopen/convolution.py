@@ -12,7 +12,7 @@ from opmatrix.harness import limits
 from opmatrix.harness.backend import Inexpressible, Plan, Refusal
 from opmatrix.harness.graph import Node
 
-# In the order of miopenProblemDirection_t: each direction's name in the calls, and its ports in the order of their arguments.
+# In the order of miopenProblemDirection_t: each direction's name in the calls, and its ports as the calls order them.
 DIRECTIONS = {
     "conv_fprop": ("Forward", "w", "x", "y"),
     "conv_dgrad": ("BackwardData", "dy", "w", "dx"),

@@ -149,6 +149,19 @@ def batchnorm_backward_odd_planes():
 
 
 @finding
+def batchnorm_training_odd_planes():
+    x = rng.normal(size=(1, 4, 65, 65))
+    x[:, 1::2] += 100  # so that a value read from the next channel shows
+    batchnorm_training(x)
+
+
+@finding
+def batchnorm_unit_axis_stride():
+    x = rng.normal(size=(2, 8, 5, 1))
+    batchnorm_training(x, (0, 2, 1, 3), (0, 2, 1, 3))  # NHWC, with a stride of 1 for W
+
+
+@finding
 def batchnorm_ndhwc():
     batchnorm_training(rng.normal(size=(2, 8, 4, 4, 4)), (0, 2, 3, 4, 1), (0, 2, 3, 4, 1))
 
