@@ -5,6 +5,7 @@ supports:
   - &convolution
     op: [conv_fprop, conv_dgrad, conv_wgrad]
     rank: [3, 4, 5]
+    case: {not: unit_axes}  # MIOpen reads the layout from the strides of size-1 axes too
     tier: {not: full}
     compute_dtype: fp32
     padding: [0, 1, 2, 3]

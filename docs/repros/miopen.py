@@ -269,6 +269,14 @@ def clipped_relu_drops_nan():
 
 
 @finding
+def max_pooling_drops_nan():
+    x, y = Tensor(np.reshape([1, np.nan, -np.inf, -np.inf], (1, 1, 2, 2))), unwritten((1, 1, 2, 1))
+    descriptor = pooling(0, (1, 2), (0, 0), (1, 1))
+    call("PoolingForward", handle, descriptor, ONE, *x, ZERO, *y, c_bool(False), None, c_size_t(0))
+    print("got", y.read().ravel(), "expected [nan -inf]")
+
+
+@finding
 def null_activation_input():
     y = unwritten((1, 1, 1, 4))
     call("ActivationForward", handle, create("ActivationDescriptor"), ONE, None, None, ZERO, *y)

@@ -36,8 +36,8 @@ cases:
     matrix: {op: [pooling, pooling_backward], mode: [max, avg, avg_include_padding]}
 
   - name: wide_pooling
-    with: {x: [1, 2, 40, 41], window: 35}
-    matrix: {op: [pooling, pooling_backward], mode: [max, avg]}
+    with: {x: [1, 2, 102, 103]}
+    matrix: {op: [pooling, pooling_backward], mode: [max, avg], window: [35, 100]}
 
   - name: pooling_index
     op: pooling

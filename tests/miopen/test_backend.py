@@ -185,7 +185,7 @@ def test_the_adapter_raises_nothing_of_its_own_on_the_shipped_cases():
     try:
         for path in sorted((ROOT / "cases").glob("*/*.yaml")):
             for case in load_cases(path) if path.parent.name != "sets" else ():
-                # MIOpen launches a fused kernel as it compiles the plan, which is slow here for a large problem.
+                # Newer MIOpen launches a fused kernel as it compiles the plan, which is slow here.
                 if len(case.graph.nodes) > 1 and (case.graph.dtype != "fp32" or case.tier != "quick"):
                     continue
                 for request in (("prepare", case.graph, "build", "all"), ("native_repro", case.graph)):
