@@ -44,6 +44,7 @@ def opmatrix(*args, cwd=None, env=None):
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
+        timeout=900,
     )
     return Result(done.returncode, done.stdout)
 
@@ -59,3 +60,8 @@ def run_cases(tmp_path, yaml_text, *args, env=None):
     (tmp_path / "cases.yaml").write_text(textwrap.dedent(yaml_text))
     default = [] if any(str(arg).startswith("--backend") for arg in args) else ["--backend", "cpu"]
     return run(tmp_path, "cases.yaml", *default, *args, env=env)
+
+
+def faulty(*names):
+    """The arguments that choose these backends of faulty.py."""
+    return [f"--backend={ROOT / 'tests/faulty.py'}:{name}" for name in names]

@@ -39,9 +39,8 @@ def run(context: typer.Context) -> None:
 
     import pytest
 
-    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     fixed = [
-        *("-p", "opmatrix.harness.plugin", "-p", "xdist.plugin"),
+        *("--disable-plugin-autoload", "-p", "opmatrix.harness.plugin", "-p", "xdist.plugin"),
         *(f"-pno:{plugin}" for plugin in UNUSED_PLUGINS),
         *(f"--config-file={os.devnull}", f"--rootdir={Path.cwd()}", "--noconftest", "--assert=plain"),
         *("--capture=no", "--quiet", "-rN", "--override-ini=console_output_style=classic", "--opmatrix-run"),
