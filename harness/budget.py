@@ -14,17 +14,27 @@ from opmatrix.harness.problem import elements, slicing
 
 ALWAYS_FITS = 2**27
 REFERENCE_BYTES = 100  # for each element: the float64 values, bounds and temporaries of the costliest op
-ARENA_COPIES = 4  # the image, the shared copy, a host device's, and the outputs being judged
+ARENA_COPIES = 3  # the image, the shared copy, and the outputs being judged
+HOST_KERNEL_BYTES = 16  # for each element: a library on the CPU makes a few fp32 copies
 
 
-def bytes_needed(graph: Graph | None, arena_size: int) -> int:
+def bytes_needed(graph: Graph | None, arena_size: int, on_host: bool) -> int:
     """`graph` is None when no reference is needed."""
-    count = 0 if graph is None else elements(graph)
-    batched, rows = slicing(graph) if graph else ((), 0)
-    if graph and batched:
+    if graph is None:
+        return (ARENA_COPIES + on_host) * arena_size
+    count, (batched, rows) = elements(graph), slicing(graph)
+    kernel = on_host * HOST_KERNEL_BYTES * count
+    if batched:
         fixed = sum(tensor.size for name, tensor in graph.tensors.items() if name not in batched)
         count = fixed + count * rows // graph.tensors[next(iter(batched))].shape[0]
-    return REFERENCE_BYTES * count + ARENA_COPIES * arena_size
+    return REFERENCE_BYTES * count + kernel + (ARENA_COPIES + on_host) * arena_size
+
+
+def out_of_memory_kills() -> int:
+    """How often the kernel has killed a process for its memory, since boot."""
+    counters = Path("/proc/vmstat")  # some sandboxes have none
+    lines = counters.read_text().splitlines() if counters.exists() else []
+    return sum(int(line.split()[1]) for line in lines if line.startswith("oom_kill "))
 
 
 def bytes_available() -> int:

@@ -4,6 +4,7 @@ import math
 import time
 import traceback
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -84,6 +85,10 @@ class Judge:
             if excuses:
                 verdict.outcome, verdict.known = "xfail", fault.why
 
+    def _room_for(self, graph: Graph | None, arena: Arena) -> AbstractContextManager[None]:
+        on_host = self.worker.start().kind != "gpu"
+        return room_for(bytes_needed(graph, arena.size, on_host), self.options.sharers)
+
     def _prepare(self, graph: Graph, until: str, engines: str, launching: bool = False) -> Prepared | Stopped:
         self.worker.send("validate" if until == "validate" else "build", "prepare", graph, until, engines)
         self._plans_from = self.worker.generation
@@ -122,7 +127,7 @@ class Judge:
         for engine in engines:
             by_kind.setdefault(exact_kind(case.graph, engine.arithmetic), []).append(engine)
         verdicts: dict[str, Verdict] = {}
-        with room_for(bytes_needed(case.graph, arena.size), self.options.sharers):
+        with self._room_for(case.graph, arena):
             for kind, group in (*by_kind.items(), (REAL, engines)):
                 waiting = [engine for engine in group if _goes_on(verdicts.get(engine.name))]
                 if not waiting:
@@ -233,7 +238,7 @@ class Judge:
         if prepared.stage != "run":
             return verdict
         arena, engine = Arena.roomy(graph, control), prepared.engines[0]
-        with room_for(bytes_needed(None, arena.size), self.options.sharers):
+        with self._room_for(None, arena):
             image = np.full(arena.size, NAN_BYTE, np.uint8)
             for tensor in arena.inputs:
                 memory.write(arena.at(image, tensor), tensor, np.ones(1))

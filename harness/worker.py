@@ -15,6 +15,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from opmatrix.harness.backend import Backend, Unavailable
+from opmatrix.harness.budget import out_of_memory_kills
 from opmatrix.harness.dtypes import Array
 from opmatrix.harness.errors import UserError
 from opmatrix.harness.executor import KEPT_BYTES, BackendInfo, Executor, Stopped
@@ -74,6 +75,7 @@ class Worker:
         """Start the process without waiting for the library to load."""
         if self._process is not None:
             return
+        self._kills_before = out_of_memory_kills()
         self._socket, theirs = socket.socketpair()
         self._replies = self._socket.makefile("rb")
         with theirs:
@@ -156,6 +158,9 @@ class Worker:
             status = self._process.wait(30)
         except subprocess.TimeoutExpired:
             return Stopped("crash", self._stage, "the worker stopped answering")
+        if status == -signal.SIGKILL and out_of_memory_kills() > self._kills_before:
+            self.stop()
+            return Stopped("too_large", self._stage, "the machine ran out of memory")
         names = {-number.value: number.name for number in signal.Signals}
         code = names.get(status, f"exit status {status}")
         return Stopped("crash", self._stage, f"the worker died with {code}", code)

@@ -10,6 +10,8 @@ import signal
 import socket
 import sys
 import traceback
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -36,6 +38,9 @@ def serve(parent: int, socket_fd: int, shared_fd: int) -> None:
         return
     # Crashes are expected here, and a core file of a GPU process takes a long time.
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
+    # If a library needs more than was allowed for, the worker is killed and not the run.
+    with suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
     faulthandler.enable(all_threads=False)
     os.set_inheritable(socket_fd, False)
     np.seterr(all="ignore")
