@@ -1,0 +1,235 @@
+"""Backends that go wrong in one way each, on tensors whose first size is BAD. They run in a real worker."""
+
+import ctypes
+import itertools
+import os
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from opmatrix.backends import Inexpressible, Plan, Refusal, RunFailure, Unavailable
+from opmatrix.backends.cpu.backend import Cpu
+from opmatrix.backends.devices.host import bytes_at
+from opmatrix.harness import memory
+
+BAD = 3
+
+
+def array(pointers, tensor):
+    return memory.view(bytes_at(pointers[tensor.name], tensor.nbytes), tensor)
+
+
+class Faulty(Cpu):
+    arithmetic = ()
+    workspace = 0
+
+    def is_bad(self, graph):
+        return graph.outputs[0].shape[0] == BAD
+
+    def build(self, graph):
+        (plan,) = super().build(graph)
+
+        def run(pointers, workspace):
+            self.graph, self.pointers, self.scratch = graph, pointers, workspace
+            self.x, self.y = array(pointers, graph.inputs[0]), array(pointers, graph.outputs[0])
+            self.before = self.y.copy()
+            plan.run(pointers, workspace)
+            if self.is_bad(graph):
+                self.spoil()
+
+        return [replace(plan, run=run, arithmetic=self.arithmetic, workspace=self.workspace)]
+
+
+class Segfault(Faulty):
+    def spoil(self):
+        ctypes.string_at(0)
+
+
+class Exits(Faulty):
+    def spoil(self):
+        os._exit(0)
+
+
+class Hangs(Faulty):
+    def spoil(self):
+        Path("hung.pid").write_text(str(os.getpid()))
+        time.sleep(600)
+
+
+class OneBytePast(Faulty):
+    def spoil(self):
+        output = self.graph.outputs[0]
+        ctypes.memset(self.pointers[output.name] + output.nbytes, 0xFF, 1)  # invisible against NaN
+
+
+class OneByteBefore(Faulty):
+    def spoil(self):
+        ctypes.memset(self.pointers[self.graph.outputs[0].name] - 1, 0, 1)
+
+
+class WritesInGap(Faulty):
+    def spoil(self):
+        ctypes.memset(self.pointers[self.graph.outputs[0].name] + self.y[0].nbytes, 0, 1)
+
+
+class PastWorkspace(Faulty):
+    workspace = 100
+
+    def spoil(self):
+        ctypes.memset(self.scratch, 0, 101)
+
+
+class LeavesLast(Faulty):
+    def spoil(self):
+        self.y[-1, -1] = self.before[-1, -1]
+
+
+class ChangesInput(Faulty):
+    def spoil(self):
+        self.x[1, 2] += 1
+
+
+class OffByALittle(Faulty):
+    def spoil(self):
+        self.y[1, 2] += 1e-3
+
+
+class KeepsOldContents(Faulty):
+    def spoil(self):
+        self.y += 0 * self.before
+
+
+class FailsMidway(Faulty):
+    def spoil(self):
+        raise RunFailure("the device fell over", "DEVICE_LOST")
+
+
+class RefusesAfterWriting(Faulty):
+    def spoil(self):
+        raise Refusal("too late")
+
+
+class AdapterBug(Faulty):
+    def spoil(self):
+        raise KeyError("oops")
+
+
+class OutOfMemory(Faulty):
+    def spoil(self):
+        raise MemoryError("no room")
+
+
+class Wobbles(Faulty):
+    launches = itertools.count()
+
+    def spoil(self):
+        if next(self.launches) % 2:
+            self.y[...] = np.nextafter(self.y, np.float32(np.inf))
+
+
+class Unstable(Wobbles):
+    arithmetic = ("deterministic",)
+
+
+class CutsMantissas(Faulty):
+    def spoil(self):
+        a, b = (array(self.pointers, tensor).copy() for tensor in self.graph.inputs)
+        for operand in (a, b):
+            operand.view(np.uint32)[...] &= 0xFFFFE000
+        self.y[...] = a @ b
+
+
+class DeclaresTf32(CutsMantissas):
+    arithmetic = ("tf32",)
+
+
+class ThreeEngines(Segfault):
+    def build(self, graph):
+        (good,), (crashing,) = Cpu.build(self, graph), super().build(graph)
+        return [replace(good, engine="one"), replace(crashing, engine="two"), replace(good, engine="three")]
+
+
+class RefusesAll(Cpu):
+    def validate(self, graph):
+        raise Refusal("no", "NO")
+
+
+class CannotSayIt(Cpu):
+    def validate(self, graph):
+        raise Inexpressible("no such call")
+
+
+class RefusesSilently(Cpu):
+    def validate(self, graph):
+        if graph.broken:
+            raise Refusal
+        return {}
+
+
+class PrintsItsReason(Cpu):
+    def validate(self, graph):
+        if graph.broken:
+            print("inner sizes differ", file=sys.stderr)
+            raise Refusal
+        return {}
+
+
+class AcceptsAll(Cpu):
+    stages = ("run",)
+
+    def validate(self, graph):
+        return {}
+
+    def build(self, graph):
+        return [Plan(lambda pointers, workspace: None)] if graph.broken else super().build(graph)
+
+
+class ReportsNothing(Cpu):
+    def facts(self, graph):
+        return {}
+
+
+class ReadsEnv(Faulty):
+    def spoil(self):
+        self.y += float(os.environ.get("SKEW", 0))
+
+
+class NeverStarts(Cpu):
+    def __init__(self, *arguments):
+        raise Unavailable("there is no such device")
+
+
+class FourGpus(Cpu):
+    @classmethod
+    def gpu_count(cls):
+        return 4
+
+    def validate(self, graph):
+        raise Refusal(f"device {self.device_index}, threads {os.environ.get('OPENBLAS_NUM_THREADS')}")
+
+
+class LastSampleWrong(Faulty):
+    def is_bad(self, graph):
+        return True
+
+    def spoil(self):
+        self.y[-1, -1] += 1
+
+
+class NarrowLayoutBug(Faulty):
+    """Wrong only for strided bf16 convolutions with channels last."""
+
+    def is_bad(self, graph):
+        x = graph.inputs[0]
+        return graph.dtype == "bf16" and x.strides[1] == 1 < x.strides[-1] and max(graph.nodes[0].attrs["stride"]) > 1
+
+    def spoil(self):
+        self.y[..., -1] += 4
+
+
+class CrashesOnWideRows(Segfault):
+    def is_bad(self, graph):
+        return graph.outputs[0].shape[-1] > 5

@@ -1,0 +1,198 @@
+"""Selecting, spreading and interrupting runs."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from functools import partial
+from xml.etree import ElementTree
+
+import psutil
+import pytest
+from support import COMMAND, ROOT, Result, faulty, opmatrix, run, run_cases
+
+CASES = """\
+format: 1
+cases:
+  - name: product
+    op: matmul
+    tags: [linear]
+    with: {b: [8, 5]}
+    matrix: {a: [[2, 8], [3, 8], [4, 8]], dtype: [fp32, fp16], layout: [[0, 1], [1, 0]]}
+    unhappy: [{name: short, with: {b: [7, 5]}, invalid: matmul.inner, exclude: [{dtype: fp16}]}]
+  - {name: later, tier: standard, op: softmax, with: {x: [2, 9]}}
+  - {name: elsewhere, backends: [torch], op: softmax, with: {x: [2, 9]}}
+"""
+
+
+def comparable(*results):
+    return sorted(json.dumps(row | {"seconds": 0}) for result in results for row in result.rows)
+
+
+@pytest.fixture(scope="module")
+def serial(tmp_path_factory):
+    return run_cases(tmp_path_factory.mktemp("serial"), CASES, *faulty("LeavesLast"), "--junitxml=junit.xml")
+
+
+def test_a_run_writes_its_files(serial):
+    assert {path.name for path in serial.folder.iterdir()} == {
+        *("results.jsonl", "run.json", "results.csv", "summary.md", "index.html")
+    }
+    assert (serial.run["planned"], serial.run["finished"], len(serial.rows)) == (18, True, 18)
+    assert f"Report: {serial.folder / 'index.html'}" in serial.output
+
+
+def test_a_run_is_never_overwritten(serial):
+    before = comparable(serial)
+    result = opmatrix("run", "cases.yaml", "--report-dir", serial.folder, cwd=serial.folder.parent)
+    assert result.status != 0 and "already holds a run" in result.output
+    assert comparable(serial) == before
+
+
+def test_parallel_and_sharded_runs_give_the_same_rows(serial, tmp_path):
+    backend = faulty("LeavesLast")
+    assert comparable(run_cases(tmp_path, CASES, *backend, "-n", "2")) == comparable(serial)
+    shards = [run_cases(tmp_path, CASES, *backend, f"--shard={index}/3") for index in (1, 2, 3)]
+    assert comparable(*shards) == comparable(serial)
+    assert all(shard.rows for shard in shards)
+
+
+def test_a_remote_worker_gives_the_same_rows(serial, tmp_path):
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    command = [sys.executable, "-u", "-m", "execnet.script.socketserver", address]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as server:
+        try:
+            next(line for line in server.stdout if b"Accept" in line)
+            remote = run_cases(tmp_path, CASES, *faulty("LeavesLast"), "--dist=load", f"--tx=socket={address}")
+        finally:
+            server.kill()
+    assert comparable(remote) == comparable(serial), remote.output
+
+
+def test_workers_take_the_gpus_in_turn_and_share_the_cores(tmp_path, monkeypatch):
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS", raising=False)
+    threads = max(1, len(os.sched_getaffinity(0)) // 4)
+    messages = {
+        row["message"] for row in run_cases(tmp_path, CASES, *faulty("FourGpus"), "-n", "2").rows if not row["variant"]
+    }
+    assert messages == {f"device 0, threads {threads}", f"device 1, threads {threads}"}
+
+
+def test_the_seed_changes_the_data(serial, tmp_path):
+    other = run_cases(tmp_path, CASES, *faulty("LeavesLast"), "--seed=1")
+    assert [row["error_ratio"] for row in other.rows] != [row["error_ratio"] for row in serial.rows]
+    assert other.verdicts == serial.verdicts and "--seed=1" in other.rows[0]["repro"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "count"),
+    [
+        (["cases.yaml", "--tier=standard"], 19),
+        (["cases.yaml", "--where", "dtype=half", "--where", "a.shape[0]!=2,3"], 2),
+        (["cases.yaml", "-m", "not linear", "--tier=full"], 1),
+        (["cases.yaml::later"], 1),
+        (["cases.yaml::product.short", "cases.yaml::product[a:2x8-fp16-layout:1x0]"], 7),
+    ],
+)
+def test_selection(tmp_path, arguments, count):
+    (tmp_path / "cases.yaml").write_text(CASES)
+    result = run(tmp_path, *arguments, "--backend=cpu")
+    assert (result.status, len(result.rows)) == (0, count), result.output
+
+
+@pytest.mark.parametrize(
+    ("argument", "message"),
+    [
+        ("--where=dtype=bf16", "No case was selected"),
+        ("--where=dtpye=bf16", "did you mean 'dtype'?"),
+        ("--backend=cpuu", "did you mean 'cpu'?"),
+        ("--shard=0/2", "--shard takes I/N"),
+        ("--fail-on=unsuported", "did you mean 'unsupported'?"),
+        ("gone.yaml", "no such file"),
+        ("other.yaml::latr", "did you mean 'later'?"),
+    ],
+)
+def test_a_slip_on_the_command_line_is_not_green(tmp_path, argument, message):
+    (tmp_path / "other.yaml").write_text(CASES)
+    result = run_cases(tmp_path, CASES, argument)
+    assert result.status != 0 and message in result.output and "Traceback" not in result.output
+
+
+def test_rerun_failed_runs_only_what_failed(serial):
+    again = run(serial.folder.parent, "--rerun-failed", serial.folder)
+    failed = {name: verdict for name, verdict in serial.verdicts.items() if verdict.startswith("fail")}
+    assert again.verdicts == failed and len(failed) == 4
+
+
+def test_junit_carries_the_reason_and_the_command(serial):
+    cases = ElementTree.parse(serial.folder.parent / "junit.xml").findall(".//testcase[failure]")
+    properties = [{each.get("name"): each.get("value") for each in case.iter("property")} for case in cases]
+    assert properties == [
+        {"reason": "unwritten", "repro": row["repro"]} for row in serial.rows if row["outcome"] == "fail"
+    ]
+
+
+def test_plain_pytest_runs_cases_in_the_checkout(tmp_path):
+    command = [sys.executable, "-m", "pytest", "cases/upstream", "-k", "depthwise", f"--report-dir={tmp_path}"]
+    done = subprocess.run(
+        [*command, "--backend=cpu", "--backend=hipdnn-model"], cwd=ROOT, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout
+    assert {row["backend"] for row in Result(0, "", tmp_path).rows} == {"cpu", "hipdnn-model"}
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.mark.parametrize("parallel", [(), ("-n", "1")])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_an_interrupted_run_keeps_its_rows_and_leaves_no_worker(tmp_path, stop, parallel):
+    (tmp_path / "cases.yaml").write_text(CASES)
+    command = [*COMMAND, "run", "cases.yaml", *faulty("Hangs"), "--report-dir=run", *parallel]
+    result = Result(0, "", tmp_path / "run")
+    # A background job inherits an ignored Ctrl-C.
+    listening = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL, preexec_fn=listening) as process:
+        wait_for(lambda: (tmp_path / "hung.pid").exists() and len(result.rows) == 4)
+        children = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(stop)
+    assert process.returncode != 0 and children
+    wait_for(lambda: all(map(is_gone, children)))
+    assert len(result.rows) == 4 and not result.run["finished"]
+    assert "UNFINISHED" in opmatrix("report", result.folder).output
+
+
+def test_a_full_disk_is_a_clear_error(tmp_path):
+    (tmp_path / "cases.yaml").write_text(CASES)
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run/run.json.tmp").symlink_to("/dev/full")
+    result = opmatrix("run", "cases.yaml", "--backend=cpu", "--report-dir=run", cwd=tmp_path)
+    assert result.status != 0 and "No space left on device" in result.output and "Traceback" not in result.output
+
+
+def test_a_case_that_cannot_fit_is_skipped(tmp_path):
+    text = CASES + "  - {name: vast, op: matmul, with: {a: [700000, 700000], b: [700000, 1]}}\n"
+    result = run_cases(tmp_path, text, "-k", "vast or short")
+    assert (result.status, result.verdicts["vast"]) == (0, "skip/too_large")
+
+
+def test_a_large_case_is_judged_in_slices_to_its_last_element(tmp_path):
+    text = "format: 1\ncases: [{name: big, op: pointwise, with: {mode: neg, dtype: bf16, in_0: [1030, 32768]}}]"
+    result = run_cases(tmp_path, text, *faulty("LastSampleWrong"))
+    assert (result.rows[0]["index"], result.rows[0]["wrong"]) == ([1029, 32767], 1)
