@@ -24,7 +24,7 @@ supports:
     padding: 0
     dilation: 1
     ceil_mode: false
-    index: null
+    index.dtype: null
     x.dtype: fp32
     y.dtype: fp32
     x.layout: channels_first
