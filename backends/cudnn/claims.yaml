@@ -107,7 +107,7 @@ known:
   # select_rounds_its_mask
   - when: {op: pointwise, version: *version, engine: "eng1_*", mode: binary_select, in_2.dtype: *usual}
     reason: wrong_value
-    why: A mask below 0.5 in size counts as false, and an infinity or NaN on the side not chosen gives NaN.
+    why: A mask below 0.5 in size counts as false.
 
   # swish_gradient_of_a_large_input
   - when: {op: pointwise, version: *version, mode: swish_bwd, dtype: [fp32, bf16], in_1.fill: values, got: 0}
@@ -159,7 +159,12 @@ known:
     reason: wrong_value
     why: A mask that broadcasts over the queries gives wrong gradients.
 
-  # decoding_attention_varies
+  # attention_gradient_of_a_masked_row
+  - when: {op: sdpa_backward, version: *version, "attn_mask.shape[-1]": 1, nonfinite: true, expected: 0}
+    reason: wrong_value
+    why: A query whose whole row is masked gets a finite gradient that is not 0.
+
+  # decoding_attention_varies. So far this one has shown only under opmatrix.
   - when: {op: sdpa, version: *version, engine: ["eng1_k24=35", "eng8_k24=35"], "q.shape[2]": 1}
     reason: unstable
     flaky: true
@@ -223,10 +228,11 @@ known:
   # Crashes, and launches that fail
 
   # unaligned_attention, unaligned_attention_output, unaligned_attention_gradient
-  - when: {op: [sdpa, sdpa_backward], version: *version, o.offset: {min: 1}, code: cudaErrorMisalignedAddress}
+  - when: {op: [sdpa, sdpa_backward], version: *version, o.offset: {min: 1},
+           message: &misaligned ["*misaligned*", "*err 716*"]}
     reason: run_error
     why: &alignment The engine is offered for pointers that it cannot take, though their alignment was stated.
-  - when: {op: sdpa_backward, version: *version, do.offset: {min: 1}, code: cudaErrorMisalignedAddress}
+  - when: {op: sdpa_backward, version: *version, do.offset: {min: 1}, message: *misaligned}
     reason: run_error
     why: *alignment
   - when: {op: sdpa, version: *version, engine: "eng9_*", o.offset: {min: 1}}
@@ -234,16 +240,16 @@ known:
     why: *alignment
 
   # unaligned_wgrad, unaligned_matmul, unaligned_batchnorm_scale, unaligned_legacy_batchnorm
-  - when: {op: conv_wgrad, version: *version, engine: "eng67_*", x.offset: {min: 1}, code: cudaErrorMisalignedAddress}
+  - when: {op: conv_wgrad, version: *version, engine: "eng67_*", x.offset: {min: 1}, message: *misaligned}
     reason: run_error
     why: *alignment
   - when: {op: matmul, version: *version, engine: [eng0, "eng0_*"], a.offset: {min: 1}}
     reason: run_error
     why: *alignment
-  - when: {op: batchnorm, version: *version, engine: "eng0_*", scale.offset: {min: 1}, code: cudaErrorMisalignedAddress}
+  - when: {op: batchnorm, version: *version, engine: "eng0_*", scale.offset: {min: 1}, message: *misaligned}
     reason: run_error
     why: *alignment
-  - when: {op: batchnorm, version: *version, x.offset: {min: 1}, code: cudaErrorMisalignedAddress}
+  - when: {op: batchnorm, version: *version, x.offset: {min: 1}, message: *misaligned}
     reason: run_error
     why: The kernel faults on a pointer that is aligned only to its element.
 

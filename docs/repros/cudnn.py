@@ -55,7 +55,7 @@ def report(name, got, expected):
     print(f"{name}: got {got[worst]:.8g}, expected {expected[worst]:.8g}; {(~same).sum()} of {len(got)} differ")
 
 
-def plans(build, inputs, outputs, engines=(), without=(), fill=0xFF, compute=FLOAT, each=1):
+def plans(build, inputs, outputs, engines=(), without=(), fill=0xFF, compute=FLOAT, each=1, launches=1):
     """Runs plans of these engines, or of all, that have none of the notes in `without`, and yields their names.
 
     `build(graph, *inputs)` adds the nodes and returns their outputs. `fill` is the byte that the workspace holds.
@@ -86,12 +86,13 @@ def plans(build, inputs, outputs, engines=(), without=(), fill=0xFF, compute=FLO
             continue
         ran.append(engine)
         workspace = torch.full([graph.get_workspace_size_plan_at_index(index) + 1], fill, dtype=torch.uint8)
-        for tensor in outputs:
-            tensor.copy_(torch.full(tensor.shape, nan if tensor.is_floating_point() else 99))
-        torch.cuda.synchronize()
-        graph._execute_plan_at_index(pointers, workspace.data_ptr(), index, handle)
-        torch.cuda.synchronize()
-        yield graph.get_plan_name_at_index(index)
+        for _ in range(launches):
+            for tensor in outputs:
+                tensor.copy_(torch.full(tensor.shape, nan if tensor.is_floating_point() else 99))
+            torch.cuda.synchronize()
+            graph._execute_plan_at_index(pointers, workspace.data_ptr(), index, handle)
+            torch.cuda.synchronize()
+            yield graph.get_plan_name_at_index(index)
 
 
 def check(build, inputs, output, expected, **options):
@@ -278,7 +279,6 @@ def leaky_relu_slope_above_one():
 def select_rounds_its_mask():
     a, b, mask = (nhwc(torch.full((2, 16, 4, 8), value)) for value in (1.0, 2.0, 0.25))
     check(lambda graph, *inputs: graph.binary_select(*inputs), [a, b, mask], torch.empty_like(a), a)
-    check(lambda graph, *inputs: graph.binary_select(*inputs), [a, b * inf, mask * 4], torch.empty_like(a), a)
 
 
 @finding
@@ -301,12 +301,12 @@ def fp32_attention_leaves_outputs():
 
 @finding
 def decoding_attention_varies():
-    q, k, v = (uniform(3, heads, length, 128, dtype=float16) for heads, length in ((8, 1), (2, 1031), (2, 1031)))
-    results = {}
-    for _ in range(8):
-        for name in plans(forward_attention(0.09), [q, k, v], [o := torch.empty_like(q)], without=["NONDETERMINISTIC"]):
-            results.setdefault(name, set()).add(tuple(o.flatten().tolist()))
-    print({name: len(distinct) for name, distinct in results.items()}, "distinct results in 8 runs; expected 1")
+    q, k, v = (2 * uniform(3, heads, length, 128, dtype=float16) for heads, length in ((8, 1), (2, 1031), (2, 1031)))
+    outputs, results = [torch.empty_like(q), blank(3, 8, 1, 1)], {}
+    build = lambda graph, *qkv: graph.sdpa(*qkv, attn_scale=0.09, generate_stats=True)
+    for name in plans(build, [q, k, v], outputs, without=["NONDETERMINISTIC"], launches=500):
+        results.setdefault(name, set()).add(str([tensor.tolist() for tensor in outputs]))
+    print({name: len(distinct) for name, distinct in results.items()}, "distinct results in 500 launches; expected 1")
 
 
 @finding
@@ -326,10 +326,8 @@ def attention_gradient_of_a_masked_row():
         lambda graph, *t: graph.sdpa_backward(*t[:6], attn_scale=0.25, bias=t[6]),
         [q.clone(), k.clone(), v.clone()],
     )
-    for saved in (stats[0, 0, 3].item(), -inf):
-        stats[0, :, 3] = saved
-        for name in plans(backward, [q, k, v, o, do, stats, bias], outputs):
-            print(f"from {saved}, {name}: dq is {outputs[0][0, 0, 3, 0]}; expected 0 or NaN")
+    for name in plans(backward, [q, k, v, o, do, stats, bias], outputs):
+        print(f"{name}: dq is {outputs[0][0, 0, 3, 0]}; expected 0 or NaN")
 
 
 @finding
@@ -452,7 +450,7 @@ def unaligned_attention():
 @finding
 def unaligned_attention_output():
     q, memory = uniform(2, 2, 16, 16, dtype=float16), torch.zeros(1025, dtype=float16)
-    for name in plans(forward_attention(0.25), [q, q, q], [memory[1:].view(q.shape)]):
+    for name in plans(forward_attention(0.25), [q, q, q], [memory[1:].view(q.shape)], engines=[9]):
         print(f"{name}: the element before o is {memory[0]}; expected 0", flush=True)
 
 
