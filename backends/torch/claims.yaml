@@ -38,7 +38,10 @@ known:
     why: The running product is kept in 16 bits.
   - when: {op: sdpa_backward, dtype: *half, engine: flash, tensor: [dk, dv], "q.shape[2]": {min: 33}, error_ratio: {max: 16}}
     reason: wrong_value
-    why: dk and dv are rounded to 16 bits after each block of queries.
+    why: &attention_sums dk and dv are rounded to 16 bits after each block of queries, and after each head of a group.
+  - when: {op: sdpa_backward, dtype: *half, engine: flash, tensor: [dk, dv], "q.shape[1]": {min: 4}, error_ratio: {max: 2}}
+    reason: wrong_value
+    why: *attention_sums
 
   # Other values that are rounded too early.
   - when: {op: layernorm_backward, dtype: *half, engine: default, scale.dtype: *half, mean.dtype: {not: *half}, tensor: dx, got: *finite}
@@ -129,8 +132,8 @@ known:
     reason: accepted
     why: The fused kernel does not compare the lengths of k and v.
 
-  # oneDNN's bf16 kernels, which need AVX512-BF16.
-  - when: {op: conv_fprop, dtype: bf16, engine: mkldnn, "y.shape[-1]": 1, "stride[-1]": {min: 2}}
+  # oneDNN's AVX-512 kernels. Which one runs depends on the CPU and on the number of threads.
+  - when: {op: conv_fprop, device: "*AVX512*", engine: mkldnn, "y.shape[-1]": 1, "stride[-1]": {min: 2}}
     reason: wrong_value
     why: With an output one column wide and a stride along the width, it reads the wrong rows.
     flaky: true
@@ -141,4 +144,12 @@ known:
   - when: {op: conv_fprop, dtype: bf16, engine: mkldnn, case: one_filter_along_a_row}
     reason: wrong_value
     why: A filter of eight channels and eight taps gives wrong sums.
+    flaky: true
+  - when: {op: conv_wgrad, dtype: bf16, engine: mkldnn, nonfinite: true, got: nan}
+    reason: wrong_value
+    why: A NaN or infinity in x reaches taps of dw that never meet it.
+    flaky: true
+  - when: {op: conv_wgrad, dtype: bf16, engine: mkldnn, "x.shape[-1]": 1, "stride[-1]": {min: 2}, expected: 0}
+    reason: wrong_value
+    why: Taps that meet only padding get a gradient.
     flaky: true

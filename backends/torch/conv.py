@@ -46,6 +46,15 @@ def _geometry(node: Node, engine: Engine) -> tuple[Any, ...]:
     return attrs["stride"], attrs["pre_padding"], attrs["dilation"], transposed, extra, attrs["groups"]
 
 
+def _may_transform(node: Node, x: str, w: str) -> bool:
+    """PyTorch does not say which algorithm a vendor's library chose.
+
+    In 16 bits a transform's bound checks little, so it is declared only where one has been seen in use.
+    """
+    plain = {*node.attrs["stride"], *node.attrs["dilation"], node.attrs["groups"]} == {1}
+    return node[x].dtype in ("fp32", "fp64") or (plain and node[w].shape[2:] == (5, 5))
+
+
 def _engines(problem: Problem, x: str, w: str) -> list[Engine]:
     """One engine for each implementation that PyTorch selects under some switches, named as PyTorch names it."""
     node = problem.node
@@ -63,9 +72,7 @@ def _engines(problem: Problem, x: str, w: str) -> list[Engine]:
         name = selected.name.lower()
         if engine.entry and "transpose" not in name:
             name += "transpose"
-        # PyTorch does not say which algorithm these libraries choose. In 16 bits, declaring a transform would
-        # widen the bound until it checked little, so there one that is used shows as a failure.
-        if name.startswith(("cudnn", "miopen")) and node[x].dtype in ("fp32", "fp64"):
+        if name.startswith(("cudnn", "miopen")) and _may_transform(node, x, w):
             engine = replace(engine, arithmetic=TRANSFORMS)
         elif name == "nnpackspatial":
             if node.op != "conv_fprop":  # its gradients are slow2d's

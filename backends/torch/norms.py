@@ -16,6 +16,7 @@ from opmatrix.harness.ops.rmsnorm import normalized_axes
 
 NATIVE_OUT = Engine("native_out", entry="out")
 WIDE_PARAMETERS = Engine("fp32_parameters")
+GIVES_INV_RMS = torch.__version__ >= "2.9"
 
 
 def _epsilon(node: Node) -> float | None:
@@ -193,7 +194,7 @@ def _rms_shape(problem: Problem) -> tuple[int, ...]:
 def rmsnorm(problem: Problem) -> tuple[Kernel, list[Engine]]:
     node, shape = problem.node, _rms_shape(problem)
     problem.keeps_type("x", "y")
-    problem.needs("inv_rms" not in node or hasattr(torch.ops.aten, "_fused_rms_norm"), "inv_rms before version 2.9")
+    problem.needs("inv_rms" not in node or GIVES_INV_RMS, "inv_rms before version 2.9")
 
     def run(call: Call) -> None:
         arguments = (call["x"], shape, _tail(call["scale"], len(shape)), _epsilon(node))
@@ -213,7 +214,12 @@ def rmsnorm_backward(problem: Problem) -> tuple[Kernel, list[Engine]]:
 
     def run(call: Call) -> None:
         x, scale = (each.detach().requires_grad_() for each in (call["x"], _tail(call["scale"], len(shape))))
-        dx, dscale = gradients(aten.rms_norm(x, shape, scale, DEFAULT_EPSILON), [x, scale], call["dy"])
+        if call.valid and x.dtype == scale.dtype and GIVES_INV_RMS:
+            y, saved = aten._fused_rms_norm(x, shape, scale, DEFAULT_EPSILON)
+            saved.data.copy_(call["inv_rms"].reshape(saved.shape))
+        else:
+            y = aten.rms_norm(x, shape, scale, DEFAULT_EPSILON)
+        dx, dscale = gradients(y, [x, scale], call["dy"])
         call.put(dx=dx, dscale=dscale)
 
     return run, [Engine()]

@@ -63,8 +63,24 @@ cases:
     with: {q: [1, 2, 9, 16], attn_scale_value: 0, causal_mask: true}
     matrix: {dtype: [fp32, fp16, bf16]}
 
+  - name: tall_single_output_column
+    description: Enough rows that one thread gets several, however many threads there are.
+    op: conv_fprop
+    with: {stride: [1, 3], layout: nhwc}
+    matrix:
+      shape:
+        depthwise_multiplier: {x: [2, 16, 131, 3], w: [32, 1, 3, 3]}
+        one_channel: {x: [16, 1, 67, 9], w: [1, 1, 4, 8]}
+      dtype: [fp32, bf16]
+
   - name: one_filter_along_a_row
     description: Eight channels, eight taps and a single filter.
     op: conv_fprop
     with: {x: [1, 8, 1, 12], w: [1, 8, 1, 8]}
     matrix: {dtype: [fp32, fp16, bf16]}
+
+  - name: filter_wider_than_one_column
+    description: The outer taps meet only padding, so their gradient is 0.
+    op: conv_wgrad
+    with: {x: [1, 1, 5, 1], w: [1, 1, 3, 3], padding: 1, stride: 4}
+    matrix: {dtype: [fp32, bf16]}

@@ -49,6 +49,25 @@ def onednn_one_filter_along_a_row():
 
 
 @repro
+def onednn_one_output_column():
+    x = torch.arange(45.0).view(1, 5, 9, 1).movedim(3, 1)
+    w = torch.ones(1, 4, 8, 1).movedim(3, 1)
+    show(F.conv2d(x, w, stride=(1, 2)).flatten(), [544, 832])
+    x, w = torch.arange(12, dtype=BF16).view(1, 1, 2, 3, 2), torch.ones(1, 1, 1, 1, 2, dtype=BF16)
+    show(F.conv3d(x, w, stride=(1, 1, 2)).flatten(), [1, 5, 9, 13, 17, 21])
+
+
+@repro
+def onednn_wgrad():
+    x, w = torch.ones(1, 1, 5, 1, dtype=BF16), torch.ones(1, 1, 3, 3, dtype=BF16)
+    dw = gradient(lambda w: F.conv2d(x, w, stride=4, padding=1), w, torch.ones(1, 1, 2, 1, dtype=BF16))
+    show(dw.flatten(), [0, 1, 0, 0, 2, 0, 0, 1, 0])
+    x, w = torch.ones(2, 8, 7, 7, dtype=BF16), torch.ones(8, 8, 3, 3, dtype=BF16)
+    dy, x[-1, -1, -1, -1] = x.clone(), torch.nan
+    show(gradient(lambda w: F.conv2d(x, w, padding=1), w, dy)[0, 7, :, 0], [72, 84, 72])
+
+
+@repro
 def layernorm_backward_sums():
     x, one = torch.randn(4096, 32, dtype=BF16), torch.ones(32, dtype=BF16)
     show(gradient(lambda bias: F.layer_norm(x, [32], one, bias), one, torch.ones_like(x))[0], 4096)
@@ -91,6 +110,9 @@ def running_product():
 def attention_backward_sums():
     q, v = torch.zeros(1, 1, 200_000, 8, dtype=BF16), torch.ones(1, 1, 1, 8, dtype=BF16)
     show(gradient(lambda v: F.scaled_dot_product_attention(q, v, v), v, torch.ones_like(q))[0, 0, 0, 0], 200_000)
+    q = torch.zeros(1, 512, 1, 8, dtype=BF16)
+    dv = gradient(lambda v: F.scaled_dot_product_attention(q, v, v, enable_gqa=True), v, torch.ones_like(q))
+    show(dv[0, 0, 0, 0], 512)
 
 
 @repro

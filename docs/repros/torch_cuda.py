@@ -80,6 +80,12 @@ def flash_attention_large_batch():
 
 
 @repro
+def efficient_attention_many_heads():
+    q = torch.ones(1, 65543, 1, 8)
+    show(F.scaled_dot_product_attention(q, q, q).mean(), 1)
+
+
+@repro
 def cudnn_attention_after_a_refusal():
     q, k, v = (torch.ones(2, 4, length, 32, dtype=FP16, requires_grad=True) for length in (16, 32, 31))
     for values in (v, k, v):
@@ -163,6 +169,100 @@ def attention_scale_not_positive():
         with sdpa_kernel(backend):
             results = [F.scaled_dot_product_attention(q, q, q, is_causal=True, scale=scale).mean() for scale in (0, -1)]
         show(f"{backend.name}: {torch.stack(results).tolist()}", [1, 1])
+
+
+@repro
+def avg_pool_backward_channels_last():
+    x, dy = torch.zeros(1, 2, 4, 4).to(memory_format=NHWC), torch.tensor([[9.0, 0], [0, 0]]).repeat(1, 2, 1, 1)
+    show(gradient(lambda x: F.avg_pool2d(x, 3, 2, 1), x, dy)[0, 0], "1 in the top left 2 x 2, else 0")
+
+
+@repro
+def max_pool_index_of_minus_inf():
+    x = torch.full([1, 2, 4, 4], -torch.inf).to(memory_format=NHWC)
+    show(F.max_pool2d(x, 2, return_indices=True)[1][0, 0].flatten(), [0, 2, 8, 10])
+
+
+@repro
+def pooling_out_strides():
+    x, cube = torch.randn(2, 8, 4, 6), torch.randn(2, 3, 4, 4, 4)
+    aten, half = torch.ops.aten, [2, 2, 2]
+    y, index = F.max_pool2d(x, 2, return_indices=True)
+    pooled, places = F.adaptive_max_pool3d(cube, half, return_indices=True)
+    calls = {
+        "max_pool2d": lambda out: aten.max_pool2d_with_indices(x, [2], out=out, indices=index.clone())[0],
+        "max_pool2d_backward": lambda out: aten.max_pool2d_with_indices_backward(
+            y, x, 2, 2, 0, 1, False, index, grad_input=out
+        ),
+        "avg_pool2d_backward": lambda out: aten.avg_pool2d_backward(y, x, 2, 2, 0, False, True, None, grad_input=out),
+        "avg_pool3d": lambda out: aten.avg_pool3d(cube, half, out=out),
+        "avg_pool3d_backward": lambda out: aten.avg_pool3d_backward(
+            pooled, cube, 2, 2, 0, False, True, None, grad_input=out
+        ),
+        "adaptive_avg_pool3d": lambda out: aten.adaptive_avg_pool3d(cube, half, out=out),
+        "adaptive_max_pool3d": lambda out: aten.adaptive_max_pool3d(cube, half, out=out, indices=places.clone())[0],
+        "adaptive_max_pool3d_backward": lambda out: aten.adaptive_max_pool3d_backward(
+            pooled, cube, places, grad_input=out
+        ),
+    }
+    for name, call in calls.items():
+        expected = call(torch.empty(0))
+        channels_last = torch.zeros(expected.movedim(1, -1).shape).movedim(-1, 1)
+        show(f"{name}: largest error {(call(channels_last) - expected).abs().max():.3g}", 0)
+
+
+@repro
+def averages_rounded_twice():
+    x, dy = torch.zeros(1, 2, 1, 3, dtype=BF16), torch.tensor([1, -0.98828125], dtype=BF16).repeat(1, 2, 1, 1)
+    show(gradient(lambda x: F.avg_pool2d(x, (1, 2), 1, divisor_override=3), x, dy)[0, 0, 0, 1], 0.00390625)
+    x = (torch.rand(1, 2, 2, 4103, dtype=BF16) + 1).to(memory_format=NHWC)
+    show(F.adaptive_avg_pool2d(x, (2, 1)).flatten(), x.double().mean(3).to(BF16).flatten().tolist())
+
+
+@repro
+def batchnorm_strided_rounds_its_mean():
+    x = torch.tensor([[2048, 0, 0], [2050, 0, 0], [2050, 0, 0], [2048, 0, 0]], dtype=FP16).view(2, 1, 2, 3)[..., :2]
+    one = torch.ones(2)
+    show(torch.native_batch_norm(x.expand(2, 2, 2, 2), one, one, None, None, True, 0, 1e-5)[1], 1024.5)
+
+
+@repro
+def attention_unaligned():
+    q = torch.ones(1025, dtype=FP16)[1:].view(2, 2, 16, 16)
+    with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
+        show(F.scaled_dot_product_attention(q, q, q).mean(), 1)
+    with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
+        show(F.scaled_dot_product_attention(q, q, q).mean(), 1)
+
+
+@repro
+def cudnn_attention_gradient_strides():
+    q, do = torch.randn(2, 2, 2, 16, 16, dtype=FP16)
+    padded = torch.zeros(2, 3, 16, 16, dtype=FP16)[:, :2].copy_(do)
+    with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
+        first, second = (gradient(lambda q: F.scaled_dot_product_attention(q, q, q), q, each) for each in (do, padded))
+    show(f"a difference of {(first - second).abs().max():.3g}", 0)
+
+
+@repro
+def flash_attention_nan_statistics():
+    q = torch.full([1, 1, 8, 16], torch.nan, dtype=FP16)
+    show(torch.ops.aten._scaled_dot_product_flash_attention(q, q, q)[1][0, 0, 0], torch.nan)
+
+
+@repro
+def fp8_sums():
+    a, b = (torch.randn(2, 32, 128) * 100).clamp(-240, 240).to(torch.float8_e4m3fn)
+    got, exact = torch._scaled_mm(a, b.T, *[torch.ones(())] * 2, out_dtype=torch.float32), a.double() @ b.double().T
+    show(f"a relative error of {(got - exact).abs().max() / exact.abs().max():.2g}", "about 1e-7")
+
+
+@repro
+def conv_dgrad_unaligned_sums():
+    w, dy = torch.randn(8, 8, 3, 3, dtype=BF16).to(memory_format=NHWC), torch.randn(481, dtype=BF16)[1:]
+    dy = dy.view(2, 5, 6, 8).movedim(3, 1)
+    got, exact = (F.conv_transpose2d(dy.to(each), w.to(each), padding=1) for each in (BF16, torch.float64))
+    show(f"{(got != exact.to(BF16)).sum()} of 480 not rounded to nearest", "about 0")
 
 
 def in_own_process(name):
