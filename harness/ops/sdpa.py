@@ -127,6 +127,8 @@ class Attention:
         logs, self.stats = log_softmax(replace(scores, value=np.where(self.blind, 0.0, masked), texture=texture), -1)
         self.stats.value = np.where(self.blind, -np.inf, self.stats.value)
         self.p = replace(logs, value=np.where(self.blind, -np.inf, logs.value)).apply(np.exp)
+        # The exponential may flush a probability that is subnormal in the compute type.
+        self.p = self.p.widened(np.where(self.p.value < self.arithmetic.compute.tiny, self.p.value, 0.0))
 
     def product(self, name: str, a: Estimate, b: Estimate) -> Estimate:
         return self.arithmetic.contract(name, np.matmul, a, b, a.value.shape[-1], self.dtype)
