@@ -18,10 +18,16 @@ known:
   - when: {op: [conv_dgrad, conv_wgrad], dtype: bf16, engine: slow*, dy.size: {min: 50000}, got: *finite}
     reason: wrong_value
     why: *conv_sums
+  - when: {op: conv_dgrad, dtype: bf16, engine: slow*, w.size: {min: 500000}, got: *finite}
+    reason: wrong_value
+    why: *conv_sums
   - when: {op: pooling_backward, mode: max, dtype: *half, message: "*on real data*", got: *finite}
     reason: wrong_value
     why: &pooling_sums Overlapping windows add their gradients to the 16-bit output one by one.
   - when: {op: pooling_backward, mode: max, dtype: *half, dy.fill: uniform, got: *finite}
+    reason: wrong_value
+    why: *pooling_sums
+  - when: {op: pooling_backward, mode: max, dtype: bf16, window: {min: 32}, got: *finite}
     reason: wrong_value
     why: *pooling_sums
   - when: {op: pooling_backward, mode: avg*, dtype: *half, got: *finite}
@@ -73,14 +79,18 @@ known:
     why: Outside the vector loop, the root is rounded to 16 bits before the reciprocal.
 
   # The strides of `out=`.
-  - when: &softmax_out {op: softmax, engine: default, y.layout: {not: channels_first}}
+  - when: {op: softmax, engine: default, y.layout: {not: channels_first}}
     reason: wrong_value
     why: &packed_out It writes `out=` as if that were contiguous.
-  - {when: *softmax_out, reason: out_of_bounds, why: *packed_out}
-  - when: &softmax_backward_out {op: softmax_backward, engine: default, dx.layout: {not: channels_first}}
+  - when: {op: softmax, engine: default, y.packed: false}
+    reason: out_of_bounds
+    why: *packed_out
+  - when: {op: softmax_backward, engine: default, dx.layout: {not: channels_first}}
     reason: wrong_value
     why: *packed_out
-  - {when: *softmax_backward_out, reason: out_of_bounds, why: *packed_out}
+  - when: {op: softmax_backward, engine: default, dx.packed: false}
+    reason: out_of_bounds
+    why: *packed_out
   - when: {op: pooling, mode: avg*, rank: 5, engine: [default, adaptive], y.layout: {not: channels_first}}
     reason: wrong_value
     why: *packed_out
@@ -119,6 +129,10 @@ known:
     why: A row with a NaN or infinite score can be taken for a masked row, and gives 0.
 
   # The rest.
+  - when: {op: conv_wgrad, engine: mkldnn, pointwise: true, "x.shape[1]": 1, "x.strides[1]": 1, stride: {not: 1}}
+    reason: wrong_value
+    why: For a strided 1x1 filter on one channel in NHWC, oneDNN's dw varies from run to run on two threads.
+    flaky: true
   - when: {op: [sdpa, sdpa_backward], engine: flash, causal_mask: true, attn_scale_value: {max: 0}, got: nan}
     reason: wrong_value
     why: The causal mask is applied before the scale, so a scale of 0 or less gives NaN.

@@ -69,7 +69,7 @@ def _engines(problem: Problem, x: str, w: str) -> list[Engine]:
             selected = guarded(torch._C._select_conv_backend, *operands, None, *_geometry(node, engine), None)
         except Refusal:
             break
-        name = selected.name.lower()
+        name = selected.name.lower().replace("???", "mkldnn")  # its transposed kernel has no name in Python
         if engine.entry and "transpose" not in name:
             name += "transpose"
         if name.startswith(("cudnn", "miopen")) and _may_transform(node, x, w):

@@ -84,3 +84,10 @@ cases:
     op: conv_wgrad
     with: {x: [1, 1, 5, 1], w: [1, 1, 3, 3], padding: 1, stride: 4}
     matrix: {dtype: [fp32, bf16]}
+
+  - name: one_channel_one_tap_strided
+    description: With one channel, NHWC and NCHW differ only in a stride that means nothing.
+    with: {x: [2, 1, 3, 4], w: [8, 1, 1, 1], stride: [1, 2]}
+    matrix:
+      op: [conv_fprop, conv_dgrad, conv_wgrad]
+      layout: [nchw, nhwc]

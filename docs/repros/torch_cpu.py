@@ -68,6 +68,22 @@ def onednn_wgrad():
 
 
 @repro
+def onednn_one_channel_wgrad():
+    x, w = torch.arange(24.0).view(2, 3, 4, 1).movedim(3, 1), torch.ones(8, 1, 1, 1)
+    torch.set_num_threads(2)
+    runs = [gradient(lambda w: F.conv2d(x, w, stride=(1, 2)), w, torch.ones(2, 8, 3, 2)) for _ in range(500)]
+    show(torch.stack(runs).unique(), [132])
+
+
+@repro
+def onednn_three_channel_wgrad():
+    x, w = torch.ones(2, 3, 4, 3).movedim(3, 1), torch.ones(8, 3, 1, 1)
+    torch.set_num_threads(1)
+    runs = [gradient(lambda w: F.conv2d(x, w, stride=(1, 2)), w, torch.ones(2, 8, 3, 2)) for _ in range(500)]
+    show(torch.stack(runs).unique(), [12])
+
+
+@repro
 def layernorm_backward_sums():
     x, one = torch.randn(4096, 32, dtype=BF16), torch.ones(32, dtype=BF16)
     show(gradient(lambda bias: F.layer_norm(x, [32], one, bias), one, torch.ones_like(x))[0], 4096)

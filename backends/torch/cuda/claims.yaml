@@ -76,6 +76,9 @@ known:
   - when: {op: [conv_dgrad, conv_wgrad], dtype: bf16, engine: slow*, dy.size: {min: 50000}, got: *finite}
     reason: wrong_value
     why: *conv_sums
+  - when: {op: conv_dgrad, dtype: bf16, engine: slow*, w.size: {min: 500000}, got: *finite}
+    reason: wrong_value
+    why: *conv_sums
   - when: {op: conv_wgrad, dtype: fp16, engine: cudnn, layout: nhwc, depthwise: true, dy.fill: uniform, error_ratio: {max: 16}}
     reason: wrong_value
     why: &cudnn_sums The engine that cuDNN's heuristics choose rounds its partial sums.
@@ -122,14 +125,18 @@ known:
     why: Each window's share is rounded to 16 bits before the sum.
 
   # The strides of `out=`.
-  - when: &softmax_out {op: softmax, engine: default, y.layout: {not: channels_first}}
+  - when: {op: softmax, engine: default, y.layout: {not: channels_first}}
     reason: wrong_value
     why: &packed_out It writes `out=` in the layout that it would have chosen.
-  - {when: *softmax_out, reason: out_of_bounds, why: *packed_out}
-  - when: &softmax_backward_out {op: softmax_backward, engine: default, dx.layout: {not: channels_first}}
+  - when: {op: softmax, engine: default, y.packed: false}
+    reason: out_of_bounds
+    why: *packed_out
+  - when: {op: softmax_backward, engine: default, dx.layout: {not: channels_first}}
     reason: wrong_value
     why: *packed_out
-  - {when: *softmax_backward_out, reason: out_of_bounds, why: *packed_out}
+  - when: {op: softmax_backward, engine: default, dx.packed: false}
+    reason: out_of_bounds
+    why: *packed_out
   - when: {op: [pooling, pooling_backward], engine: default, case: [views, dx_views], packed: false}
     reason: out_of_bounds
     why: *packed_out
