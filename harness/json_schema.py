@@ -82,7 +82,7 @@ def cases_schema() -> Schema:
     axes = {key: {"anyOf": [{"type": "array", "items": each}, {"type": "object"}]} for key, each in nullable.items()}
     schema["$defs"]["Matrix"] = {"type": "object", "properties": axes}
     backends = _one_or_many(_words(registry.installed("backends").names))
-    better = {
+    better: dict[str, Schema] = {
         "with": {"$ref": "#/$defs/Settings"},
         "matrix": {"$ref": "#/$defs/Matrix"},
         "graph": {"type": "object", "additionalProperties": {"$ref": "#/$defs/Settings"}},
@@ -104,7 +104,7 @@ def cases_schema() -> Schema:
 def claims_schema() -> Schema:
     schema = ClaimsFile.model_json_schema()
     keys = ("mode", "packed", "rank", "rule", "engine", "version", "device", "nonfinite", *_settings())
-    offered = {"op": OPS, "dtype": DTYPES, "layout": USUAL_NAMES, "rule": RULES}
+    offered: dict[str, Any] = {"op": OPS, "dtype": DTYPES, "layout": USUAL_NAMES, "rule": RULES}
     # A value may also be a glob, a list or an operator, so each key admits anything.
     properties = {key: {"anyOf": [{"enum": sorted(offered[key])}, {}]} if key in offered else {} for key in keys}
     condition = {"type": "object", "properties": properties}

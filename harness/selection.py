@@ -60,7 +60,7 @@ def _condition(text: str) -> dict[str, Any]:
     if not equals or not listed:
         raise UserError(f"--where takes KEY=VALUE or KEY!=VALUE, not {text!r}")
     key, negated = key.removesuffix("!").strip(), key.endswith("!")
-    if key in conditions.RESULT_KEYS:
+    if key in conditions.RESULT_KEYS and key != "index":
         raise UserError(f"--where cannot select by {key}, which is known only after a run")
     try:
         as_text = key in ("id", "case", "variant")

@@ -121,7 +121,11 @@ def test_fills_reach_the_kernel(tmp_path):
         cases:
           - name: sum
             op: pointwise
-            with: {mode: add, in_0: [2, 2], in_0.fill: {values: [1e1, 20], at: [[[1, 0], -inf], [-1, 5]]}, in_1.fill: {file: b.npy}}
+            with:
+              mode: add
+              in_0: [2, 2]
+              in_0.fill: {values: [1e1, 20], at: [[[1, 0], -inf], [-1, 5]]}
+              in_1.fill: {file: b.npy}
             check: {out_0.values: [[10, 21], [-inf, 8]]}
     """
     assert run_cases(tmp_path, text).verdicts == {"sum": "pass/matched"}
@@ -132,8 +136,8 @@ def test_a_case_may_be_unhappy_as_a_whole(tmp_path):
         format: 1
         defaults: {matrix: {dtype: [fp32, fp16]}}
         cases:
-          - {name: wide, op: pooling, with: {mode: max, x: [1, 2, 4, 4], window: 9}, invalid: pooling.fit, control: fits}
-          - {name: fits, op: pooling, with: {mode: max, x: [1, 2, 4, 4], window: 2}}
+          - {name: wide, op: pooling, with: {mode: max, x: [1, 2, 4], window: 9}, invalid: pooling.fit, control: fits}
+          - {name: fits, op: pooling, with: {mode: max, x: [1, 2, 4], window: 2}}
     """
     assert run_cases(tmp_path, text).verdicts["wide[fp16]"] == "pass/refused"
 

@@ -34,6 +34,16 @@ def test_a_claimed_graph_must_not_be_refused(tmp_path, claim, broken):
     assert [name for name, verdict in result.verdicts.items() if verdict == "fail/broken_claim"] == broken
 
 
+def test_a_port_beats_the_result_column_of_its_name(tmp_path):
+    (tmp_path / "claims.yaml").write_text("format: 1\nsupports: [{op: pooling, index: null}]\n")
+    text = """\
+        format: 1
+        cases: [{name: max, op: pooling, with: {mode: max, x: [1, 1, 4], window: 2}, matrix: {index: [null, auto]}}]
+    """
+    verdicts = run_cases(tmp_path, text, *faulty("RefusesAll"), "--claims=claims.yaml").verdicts
+    assert verdicts == {"max[index:null]": "fail/broken_claim", "max[index:auto]": "skip/unsupported"}
+
+
 def test_an_allowed_rule_is_a_skip_that_can_be_made_to_count(tmp_path):
     result = with_claims(tmp_path, "allows: [matmul.inner]", "AcceptsAll")
     assert (result.status, result.verdicts["product.short[a:2x8-fp32]"]) == (0, "skip/allowed")

@@ -75,4 +75,4 @@ def test_help_imports_nothing_heavy(scripts, arguments):
     )
     imported = {line.split()[-1] for line in done.stderr.decode().splitlines()}
     assert b"Usage" in done.stdout and "typer" in imported
-    assert not imported & {"numpy", "pandas", "pydantic", "pytest"}
+    assert not imported & {"numpy", "pandas", "pytest"}

@@ -141,7 +141,9 @@ cases:
   - {name: wrong, check: {c.shape: [5, 2]}}
   - {name: partly, check: {c.strides: [5, 1], descriptor.mode: relu}}
   - {name: unreported, check: {descriptor.alpha: 1}, until: build}
-  - {name: values, with: {a.fill: {constant: 2}, b.fill: {values: [1, 2, 3, 4, 5]}}, check: {c.values: [8, 16, 24, 32, 40]}}
+  - name: values
+    with: {a.fill: {constant: 2}, b.fill: {values: [1, 2, 3, 4, 5]}}
+    check: {c.values: [8, 16, 24, 32, 40]}
   - {name: other_values, with: {a.fill: {constant: 2}, b.fill: {constant: 1}}, check: {c.values: 9}}
 """
 

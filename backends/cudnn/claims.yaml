@@ -146,6 +146,11 @@ known:
     reason: wrong_value
     why: A negative scale gives NaN.
 
+  # attention_scale_not_positive, in docs/repros/torch_cuda.py
+  - when: {op: sdpa, version: *version, engine: "eng2_*", causal_mask: true, attn_scale_value: 0}
+    reason: wrong_value
+    why: With a causal mask, a scale of 0 gives NaN.
+
   # fp32_attention_leaves_outputs
   - when: {op: sdpa, version: *version, dtype: fp32, "q.shape[2]": 1}
     reason: unwritten
@@ -164,7 +169,7 @@ known:
     reason: wrong_value
     why: A query whose whole row is masked gets a finite gradient that is not 0.
 
-  # decoding_attention_varies. So far this one has shown only under opmatrix.
+  # decoding_attention_varies
   - when: {op: sdpa, version: *version, engine: ["eng1_k24=35", "eng8_k24=35"], "q.shape[2]": 1}
     reason: unstable
     flaky: true

@@ -21,7 +21,7 @@ class GpuDevice:
         except RunFailure as error:
             raise Unavailable(f"no usable {prefix.upper()} device: {error}") from error
         except RuntimeError as error:  # the bindings load the runtime at their first call
-            raise Unavailable(f"the {prefix.upper()} runtime is not installed: {error}") from error
+            raise Unavailable(f"the {prefix.upper()} runtime is not installed, or cannot be loaded") from error
         self.name = _text(self.properties.name)
         kinds = getattr(runtime, f"{prefix}MemcpyKind")
         self._to_device = getattr(kinds, f"{prefix}MemcpyHostToDevice")

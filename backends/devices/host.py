@@ -11,7 +11,7 @@ from opmatrix.harness.dtypes import Array
 
 def bytes_at(pointer: int, nbytes: int) -> Array:
     """Host memory as a byte array, for `opmatrix.harness.memory`."""
-    return np.frombuffer(_any_length.from_address(pointer), np.uint8, nbytes)
+    return np.frombuffer(memoryview(_any_length.from_address(pointer)), np.uint8, nbytes)
 
 
 # One array type for every length: ctypes would otherwise make a new class for each.

@@ -130,7 +130,10 @@ class Shrinker:
                 words.append(f"{key} above {_NEUTRAL[name]}")
             elif name in ("strides", "layout", "fill", "offset"):
                 port = key.rpartition(".")[0]
-                needs |= {"strides": {f"{port}.packed": False}, "offset": {key: {"min": 1}}}.get(name, {})
+                if name == "strides":
+                    needs[f"{port}.packed"] = case.graph.tensors[port].packed if port in case.graph.tensors else False
+                elif name == "offset":
+                    needs[key] = {"min": 1}
                 words.append(f"this {key}")
             else:
                 needs[key] = {"not": None} if value == "auto" or isinstance(value, list) else value
