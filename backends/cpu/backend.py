@@ -8,7 +8,7 @@ import numpy as np
 
 from opmatrix.backends.cpu.kernels import Kernel
 from opmatrix.backends.devices.host import HostDevice
-from opmatrix.harness.backend import STAGES, Backend, Facts, Plan, Refusal
+from opmatrix.harness.backend import STAGES, Backend, Facts, Inexpressible, Plan, Refusal
 from opmatrix.harness.dtypes import Array
 from opmatrix.harness.graph import Graph, Node
 from opmatrix.harness.rules import first_broken
@@ -32,6 +32,9 @@ class Cpu(Backend):
         return self.facts(graph)
 
     def build(self, graph: Graph) -> Iterable[Plan]:
+        for node in graph.nodes:
+            if not hasattr(Kernel, node.op):
+                raise Inexpressible(f"the cpu backend has no kernel for {node.op}")
         kernels = [self.kernel(node) for node in graph.nodes]
         return [Plan(partial(_run, kernels), facts=self.facts(graph))]
 

@@ -3,10 +3,12 @@
 import sys
 import time
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
 import pytest
 
+from opmatrix.harness.files import is_yaml
 from opmatrix.harness.plugin.recording import Recording
 
 LOG_SECONDS = 30
@@ -24,9 +26,8 @@ class Progress:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, node: Any, ids: list[str]) -> None:
-        if node.gateway.id == node.nodemanager.specs[0].id and any(
-            ".yaml::" in each or ".yml::" in each for each in ids
-        ):
+        is_first = node.gateway.id == node.nodemanager.specs[0].id
+        if is_first and any(is_yaml(Path(each.partition("::")[0])) for each in ids):
             for line in self.recording.collection.header():
                 self._terminal().write_line(line)
 
