@@ -19,6 +19,7 @@ from opmatrix.harness.schema import TIERS, CaseFile, CaseSpec, Unhappy, validate
 from opmatrix.harness.sets import find_set
 from opmatrix.harness.yaml_reader import Map, Place, read_yaml
 
+_CONTROL_CHARACTER = re.compile("[\\x00-\\x1f\\x7f-\\x9f\\u2028\\u2029]")
 _TAG = re.compile(r"[^\W\d_][\w.-]*")
 # pytest gives these marks a meaning; as tags they would skip or excuse a case.
 _RESERVED_TAGS = ("skip", "skipif", "xfail", "parametrize", "parameterize", "usefixtures", "filterwarnings", "timeout")
@@ -188,8 +189,8 @@ class _Entry:
     def _id(self, point: Point, variant: str = "") -> str:
         label = "-".join([axis.rows[row].label for axis, row in zip(self.axes, point, strict=True)])
         name = self.spec.name + (f".{variant}" if variant else "") + (f"[{label}]" if point else "")
-        if not name.isprintable():
-            raise self.written.place.error(f"the id {name[:80]!r} holds a line break or another unprintable character")
+        if _CONTROL_CHARACTER.search(name):
+            raise self.written.place.error(f"the id {name[:80]!r} holds a line break or another control character")
         return f"{self.loader.prefix}::{name}"
 
     def _settings(self, point: Point) -> Layer:

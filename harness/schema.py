@@ -129,8 +129,10 @@ def _located(model: type[Strict], document: Map, error: Any) -> UserError:
         keys = [field.alias or name for name, field in owner.model_fields.items()]
         message = unknown("key", key, keys)
         return place.error(message + ("; settings go under `with`" if "with" in keys and "?" not in message else ""))
+    if error["loc"] == ("format",):
+        return place.error("the file must start with `format: 1`, without quotes")
     if error["type"] == "missing":
-        return place.error("the file must start with `format: 1`" if key == "format" else f"{key} is missing")
+        return place.error(f"{key} is missing")
     if error["type"] == "literal_error":
         choices = error["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
         return place.error(unknown(key, error["input"], choices))

@@ -77,6 +77,8 @@ def _syntax_error(path: Path, data: bytes, error: yaml.MarkedYAMLError) -> UserE
         message += f" ({error.context} from line {error.context_mark.line + 1})"
     if lines[line].lstrip(b" \0").startswith(b"\t"):
         message = "this line is indented with a tab; YAML needs spaces"
+    elif "\N{NO-BREAK SPACE}".encode() in b"".join(lines[max(line - 1, 0) : line + 1]):
+        message = "this line or the one before has a no-break space; YAML needs plain spaces"
     elif "mapping values are not allowed" in message:
         message += "; check the indentation, and quote text that holds ': '"
     return Place(path, line + 1).error(message)

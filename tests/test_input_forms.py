@@ -86,6 +86,9 @@ ALIAS_BOMB = "format: 1\nsets:\n  a0: &a0 [1, 2]\n" + "".join(
 TEN = list(range(1, 11))
 REFUSED = {
     "tab": (CLEAN.replace("    op: conv", "\top: conv"), ":6: this line is indented with a tab"),
+    "no-break space": (CLEAN.replace("format: 1", "format:\u00a01"), ":2: this line or the one before has a no-break"),
+    "quoted format": (CLEAN.replace("format: 1", "format: '1'"), ":1: the file must start with `format: 1`, without"),
+    "line break in a name": (CLEAN.replace("name: fused", 'name: "a\\nb"'), ":15: the id 'a\\nb' holds a line break"),
     "latin-1": (CLEAN.encode("latin-1"), ":5: invalid"),
     "open bracket": (CLEAN.replace("[nchw, nhwc]", "[nchw, nhwc"), "from line 10"),
     "two documents": (f"{CLEAN}---\n{CLEAN}", ":23: a second YAML document"),
