@@ -327,7 +327,7 @@ PARAMETERS = {
 }
 RENAMED = {
     "add_square": lambda a, b: torch.addcmul(a, b, b),
-    "binary_select": lambda mask, a, b: torch.where(mask.bool(), a, b),
+    "binary_select": lambda a, b, mask: torch.where(mask.bool(), a, b),
     "cmp_neq": torch.ne,
     "identity": torch.clone,
     "max_op": torch.maximum,

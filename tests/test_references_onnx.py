@@ -127,6 +127,11 @@ def pointwise(mode, **parameters):
     return translate
 
 
+def where(attrs, inputs, outputs):
+    mask, a, b = inputs
+    return pointwise("binary_select")(attrs, [a, b, mask], outputs)
+
+
 def clip(attrs, inputs, outputs):
     x, low, high = (*inputs, None, None)[:3]
     if low is None or (high is not None and low > high):
@@ -229,7 +234,7 @@ TRANSLATORS = {
     "Swish": (pointwise("swish_fwd", swish_beta=("alpha", 1.0)), 1),
     "Tan": (pointwise("tan"), 2),
     "Tanh": (pointwise("tanh_fwd"), 2),
-    "Where": (pointwise("binary_select"), 2),
+    "Where": (where, 2),
 }
 
 
