@@ -213,8 +213,8 @@ def pooling_out_strides():
 
 @repro
 def averages_rounded_twice():
-    x, dy = torch.zeros(1, 2, 1, 3, dtype=BF16), torch.tensor([1, -0.98828125], dtype=BF16).repeat(1, 2, 1, 1)
-    show(gradient(lambda x: F.avg_pool2d(x, (1, 2), 1, divisor_override=3), x, dy)[0, 0, 0, 1], 0.00390625)
+    x, dy = torch.zeros(1, 2, 1, 3, dtype=BF16), torch.tensor([1, -0.9921875], dtype=BF16).repeat(1, 2, 1, 1)
+    show(gradient(lambda x: F.avg_pool2d(x, (1, 2), 1, divisor_override=3), x, dy)[0, 0, 0, 1], 0.0026)
     x = (torch.rand(1, 2, 2, 4103, dtype=BF16) + 1).to(memory_format=NHWC)
     show(F.adaptive_avg_pool2d(x, (2, 1)).flatten(), x.double().mean(3).to(BF16).flatten().tolist())
 

@@ -120,7 +120,7 @@ known:
   - when: {op: batchnorm, dtype: fp16, engine: native_out, x.layout: {not: [channels_first, nhwc]}, got: *finite}
     reason: wrong_value
     why: For a strided input, the native kernel rounds the mean to fp16.
-  - when: {op: pooling_backward, mode: avg*, dtype: *half, got: *finite}
+  - when: {op: pooling_backward, mode: avg*, dtype: *half, error_ratio: {max: 2100}}
     reason: wrong_value
     why: Each window's share is rounded to 16 bits before the sum.
 
