@@ -85,7 +85,9 @@ class Draw:
         tensor = self.node[port]
         self.custom(port, lambda rng, shape: values.reshape(shape))
         if tensor.fill is None:
-            self.known[tensor.name] = self[port].rounded(DTYPES[tensor.dtype])
+            # Where a subnormal was stored as 0, a kernel that computes it again has the whole value.
+            flushed = np.where(self[port].value == 0, np.abs(values).reshape(tensor.shape), 0.0)
+            self.known[tensor.name] = self[port].rounded(DTYPES[tensor.dtype]).widened(flushed)
 
     def custom(self, port: str, make: Maker, texture: Texture = Texture.RANDOM) -> None:
         if not self._open(port):
