@@ -12,6 +12,7 @@ from opmatrix.harness.ops._windows import interior, padded
 from opmatrix.harness.ops.base import Attrs
 
 TILE_ELEMENTS = 2**20  # of patches: enough to keep BLAS busy, and a bound on memory
+WIDE_ENOUGH = 1024  # output positions; past this, joining samples only costs a copy
 
 
 @dataclass
@@ -75,7 +76,7 @@ class Geometry:
         """Indices into the patches and into y: a few samples, or a few rows of one."""
         per_row = self.x[1] * math.prod(self.w[2:]) * math.prod(self.y[3:])
         rows = max(1, TILE_ELEMENTS // per_row)
-        samples = max(1, rows // self.y[2])
+        samples = max(1, min(rows // self.y[2], WIDE_ENOUGH // math.prod(self.y[2:])))
         for sample in range(0, self.y[0], samples):
             for row in range(0, self.y[2], rows):
                 batch, part = slice(sample, sample + samples), slice(row, row + rows)
