@@ -30,13 +30,14 @@ known:
   - when: {op: pooling_backward, mode: max, dtype: bf16, window: {min: 32}, got: *finite}
     reason: wrong_value
     why: *pooling_sums
-  - when: {op: pooling_backward, mode: avg*, dtype: *half, got: *finite}
+  # Rounding to 16 bits stays within about 2^16 / 16 of an fp32 bound. A wrong term goes far past that.
+  - when: {op: pooling_backward, mode: avg*, dtype: *half, error_ratio: &rounding {max: 20000}}
     reason: wrong_value
     why: *pooling_sums
-  - when: {op: pooling, mode: avg*, dtype: *half, rank: 5, engine: adaptive*, got: *finite}
+  - when: {op: pooling, mode: avg*, dtype: *half, rank: 5, engine: adaptive*, error_ratio: *rounding}
     reason: wrong_value
     why: Adaptive 3-D average pooling sums in 16 bits.
-  - when: {op: layernorm_backward, dtype: *half, tensor: [dscale, dbias], got: *finite}
+  - when: {op: layernorm_backward, dtype: *half, tensor: [dscale, dbias], error_ratio: *rounding}
     reason: wrong_value
     why: Each thread sums dscale and dbias over its rows in 16 bits.
   - when: {op: reduction, mode: mul, dtype: *half, got: {not: nan}}
@@ -50,22 +51,22 @@ known:
     why: *attention_sums
 
   # Other values that are rounded too early.
-  - when: {op: layernorm_backward, dtype: *half, engine: default, scale.dtype: *half, mean.dtype: {not: *half}, tensor: dx, got: *finite}
+  - when: {op: layernorm_backward, dtype: *half, engine: default, scale.dtype: *half, mean.dtype: {not: *half}, tensor: dx, error_ratio: *rounding}
     reason: wrong_value
     why: With 16-bit parameters, the statistics are saved in 16 bits.
   - when: {op: [batchnorm, batchnorm_backward], dtype: *half, scale.dtype: *half, got: *finite}
     reason: wrong_value
     why: With 16-bit parameters, the batch's statistics are rounded to 16 bits before use.
-  - when: {op: batchnorm_backward, dtype: *half, x.layout: {not: [channels_first, nhwc, ndhwc]}, got: *finite}
+  - when: {op: batchnorm_backward, dtype: *half, x.layout: {not: [channels_first, nhwc, ndhwc]}, error_ratio: *rounding}
     reason: wrong_value
     why: &batchnorm_strided Unless x and dy are packed alike, every step of the gradient is rounded to 16 bits.
-  - when: {op: batchnorm_backward, dtype: *half, x.layout: channels_first, dy.layout: {not: channels_first}, got: *finite}
+  - when: {op: batchnorm_backward, dtype: *half, x.layout: channels_first, dy.layout: {not: channels_first}, error_ratio: *rounding}
     reason: wrong_value
     why: *batchnorm_strided
-  - when: {op: batchnorm_backward, dtype: *half, x.layout: channels_last, dy.layout: {not: channels_last}, got: *finite}
+  - when: {op: batchnorm_backward, dtype: *half, x.layout: channels_last, dy.layout: {not: channels_last}, error_ratio: *rounding}
     reason: wrong_value
     why: *batchnorm_strided
-  - when: {op: batchnorm_backward, dtype: *half, case: unit_axes, got: *finite}
+  - when: {op: batchnorm_backward, dtype: *half, case: unit_axes, error_ratio: *rounding}
     reason: wrong_value
     why: *batchnorm_strided
   - when: {op: softmax, dtype: *half, log: true, error_ratio: {max: 4}}
