@@ -31,6 +31,7 @@ class Execution:
             for spec in self.options.backends:  # libraries load while the cases do
                 self.runner.worker(spec).spawn()
 
+    @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         if self.collection.plan is None:
             return

@@ -22,7 +22,7 @@ def join_run(config: pytest.Config) -> None:
 class Spreading:
     def __init__(self, config: pytest.Config, options: Options) -> None:
         self.config, self.options = config, options
-        if options.standalone:
+        if options.standalone and any(spec != "popen" for spec in config.getoption("tx", [])):
             config.invocation_params = replace(config.invocation_params, args=self._arguments_without_paths())
 
     def _arguments_without_paths(self) -> tuple[str, ...]:
