@@ -1,7 +1,8 @@
 """Max and average pooling, and their gradients."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -153,6 +154,20 @@ def _summed(add_up: Callable[[Array], Array], terms: int, x: Estimate) -> Estima
     return Estimate(add_up(x.value), error, x.u, max(x.texture, Texture.RANDOM))
 
 
+def _flushed_or_not(port: str, x: Estimate, answer: Callable[[Array], Estimate]) -> Estimate:
+    """A subnormal that a kernel flushes to zero can change which cell wins."""
+    kept = answer(x.value)
+    if x.is_exact:
+        return kept
+    flushed = answer(np.where(x.size <= x.error, 0.0, x.value))
+
+    def choose(outputs: Mapping[str, Array]) -> Estimate:
+        answers = (each.choose(outputs) if each.choose else each for each in (kept, flushed))
+        return min(answers, key=lambda each: float(np.nansum(np.abs(each.value - outputs[port]))))
+
+    return replace(kept.widened(flushed.error + np.abs(flushed.value - kept.value)), choose=choose)
+
+
 class Pooling(PoolingOp):
     """The maximum or the mean of each window. NaN beats every number."""
 
@@ -181,7 +196,8 @@ class Pooling(PoolingOp):
             y.also = tuple(np.where(only_padding, other, value) for other in (0.0, DTYPES[node["y"].dtype].min))
         if "index" not in node:
             return {"y": y}
-        return {"y": y, "index": Maxima(x.value, windows).index(node.attrs["index_mode"])}
+        mode = node.attrs["index_mode"]
+        return {"y": y, "index": _flushed_or_not("index", x, lambda cells: Maxima(cells, windows).index(mode))}
 
 
 class PoolingBackward(PoolingOp):
@@ -203,6 +219,6 @@ class PoolingBackward(PoolingOp):
         dtype = DTYPES[node["dx"].dtype]
         dy = Estimate(dy.value, dy.error, arithmetic.accumulator(dtype).roundoff, dy.texture)
         if node.attrs["mode"] == "max":
-            return {"dx": Maxima(given["x"].value, windows).gradient(dy, dtype)}
+            return {"dx": _flushed_or_not("dx", given["x"], lambda cells: Maxima(cells, windows).gradient(dy, dtype))}
         divisors = np.maximum(_divisors(windows), 1)
         return {"dx": _summed(lambda cells: windows.scatter(cells / divisors), math.prod(node.attrs["window"]), dy)}
