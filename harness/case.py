@@ -48,3 +48,17 @@ class Case:
         if self.invalid:
             return f"invalid:{self.invalid}"
         return "unsupported" if covers(self.unsupported, backend) else "happy"
+
+    def columns(self, backend: str) -> dict[str, Any]:
+        """What a result row and `opmatrix list --json` both say of the case."""
+        return {
+            "id": self.id,
+            "case": self.name,
+            "variant": self.variant,
+            "op": self.graph.op,
+            "mode": self.graph.mode,
+            "dtype": self.graph.dtype,
+            "layout": self.layout,
+            "settings": self.settings,
+            "expect": self.expect(backend),
+        }

@@ -10,6 +10,7 @@ from opmatrix.harness.ops.base import Attribute
 from opmatrix.harness.rules import RULES
 from opmatrix.harness.schema import CaseFile, ClaimsFile
 from opmatrix.harness.settings import op_settings
+from opmatrix.harness.values import FILL_KINDS
 
 Schema = dict[str, Any]
 
@@ -30,7 +31,7 @@ def _one_or_many(schema: Schema) -> Schema:
 
 def _settings() -> dict[str, Schema]:
     dtype, layout = _words([*DTYPES, "io"]), {"anyOf": [_words(USUAL_NAMES), _INTEGERS]}
-    fills: dict[str, Schema] = {name: {} for name in ("constant", "uniform", "normal", "values", "file", "at")}
+    fills: dict[str, Schema] = {name: {} for name in (*FILL_KINDS, "at")}
     of_tensors = {
         "": {"anyOf": [_INTEGERS, _words(["auto"]), {"type": "number"}]},
         "dtype": dtype,

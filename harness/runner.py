@@ -95,15 +95,7 @@ class Runner:
             self._files[case.path] = (shown, argument)
         shown, argument = self._files[case.path]
         return {
-            "id": case.id,
-            "case": case.name,
-            "variant": case.variant,
-            "op": graph.op,
-            "mode": graph.mode,
-            "dtype": graph.dtype,
-            "layout": case.layout,
-            "settings": case.settings,
-            "expect": case.expect(backend),
+            **case.columns(backend),
             "backend": backend,
             **vars(verdict),
             "repro": self._repro(f"{argument}::{case.local_id}", spec, verdict.engine),

@@ -71,17 +71,8 @@ def list_(
 
 
 def _described(case: "Case", backend: str) -> dict[str, object]:
-    graph = case.graph
     return {
-        "id": case.id,
-        "case": case.name,
-        "variant": case.variant,
-        "op": graph.op,
-        "mode": graph.mode,
-        "dtype": graph.dtype,
-        "layout": case.layout,
-        "settings": case.settings,
-        "expect": case.expect(backend),
+        **case.columns(backend),
         "unsupported": case.unsupported,
         "tier": case.tier,
         "tags": case.tags,
