@@ -61,12 +61,16 @@ def room_for(needed: int, sharers: int) -> Iterator[None]:
         yield
 
 
+def own_cores(sharers: int) -> int:
+    return max(1, len(os.sched_getaffinity(0)) // sharers)
+
+
 def share_cores(sharers: int) -> dict[str, str]:
     """Limit this process's BLAS threads, and return the environment that limits its workers'.
 
     BLAS threads spin while they wait, so too many make a small product a hundred times slower.
     """
-    cores = max(1, len(os.sched_getaffinity(0)) // sharers)
+    cores = own_cores(sharers)
     # A reference is computed while the library runs, so each of the two gets half.
     threads = {"OPENBLAS_NUM_THREADS": max(1, cores // 2)}
     if sharers > 1:

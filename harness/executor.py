@@ -16,7 +16,7 @@ from opmatrix.harness.dtypes import Array
 from opmatrix.harness.errors import unknown
 from opmatrix.harness.graph import Graph
 
-KEPT_BYTES = 2**28  # a larger buffer is given back when a smaller case comes
+KEPT_BYTES = 2**28  # a larger buffer is given back when the next case comes
 
 
 @dataclass
@@ -27,6 +27,7 @@ class BackendInfo:
     kind: str
     note: str
     claims: Path | None
+    builds: bool  # it has a stage before the launch
 
 
 @dataclass
@@ -63,10 +64,8 @@ class Executor:
     def info(self) -> BackendInfo:
         backend = self.backend
         claims = Path(inspect.getfile(type(backend))).with_name("claims.yaml")
-        library, version = str(backend.library), str(backend.version)
-        return BackendInfo(
-            library, version, self.device.name, backend.kind, backend.note, claims if claims.is_file() else None
-        )
+        names = (str(backend.library), str(backend.version), self.device.name, backend.kind, backend.note)
+        return BackendInfo(*names, claims if claims.is_file() else None, "build" in backend.stages)
 
     def call(self, method: str, *arguments: Any) -> Any:
         """The method's result, or `Stopped`."""
@@ -88,6 +87,8 @@ class Executor:
         until = next(stage for stage in STAGES[STAGES.index(until) :] if stage in (*self.backend.stages, "run"))
         self.plans = {}
         self.stage = "validate"
+        if self.capacity > KEPT_BYTES:
+            self._release()
         prepared = Prepared(until, dict(self.backend.validate(graph)))
         if until == "validate":
             return prepared
@@ -136,14 +137,16 @@ class Executor:
         return self.backend.native_repro(graph)
 
     def _reserve(self, nbytes: int) -> None:
-        if nbytes <= self.capacity <= max(KEPT_BYTES, 2 * nbytes):
-            return
+        if nbytes > self.capacity:
+            self._release()
+            wanted = max(nbytes, 2**24)
+            self.base = self.device.allocate(wanted)
+            self.capacity = wanted
+
+    def _release(self) -> None:
         if self.capacity:
+            self.capacity = 0
             self.device.free(self.base)
-        self.capacity = 0
-        wanted = max(nbytes, 2**24)
-        self.base = self.device.allocate(wanted)
-        self.capacity = wanted
 
 
 def declared_rounding(arithmetic: Collection[str]) -> frozenset[str]:

@@ -70,6 +70,16 @@ class Judge:
             self._excuse(case, verdict, about)
         return verdicts
 
+    def opening_call(self, case: Case) -> tuple[Any, ...]:
+        """What `verdicts` sends first."""
+        if case.expect(self.options.backend) == "happy":
+            return _preparation(case.graph, case.until, self.options.engines)
+        return _preparation(case.graph, "run", self._one_engine)
+
+    @property
+    def _one_engine(self) -> str:
+        return "first" if self.options.engines == "all" else self.options.engines
+
     def native_repro(self, graph: Graph) -> str:
         self.worker.send("build", "native_repro", graph)
         answer = self.worker.receive()
@@ -90,7 +100,7 @@ class Judge:
         return room_for(bytes_needed(graph, arena.size, on_host), self.options.sharers)
 
     def _prepare(self, graph: Graph, until: str, engines: str, launching: bool = False) -> Prepared | Stopped:
-        self.worker.send("validate" if until == "validate" else "build", "prepare", graph, until, engines)
+        self.worker.send(*_preparation(graph, until, engines))
         self._plans_from = self.worker.generation
         if launching and elements(graph) <= CHEAP_ELEMENTS:
             self.options.problems.trial(graph, exact_kind(graph, frozenset()))
@@ -231,7 +241,7 @@ class Judge:
 
     def _attempt(self, graph: Graph, control: Graph, until: str) -> Stopped | Verdict:
         """Take a graph as far as `until` on plain data, without judging its outputs."""
-        prepared = self._prepare(graph, until, "first" if self.options.engines == "all" else self.options.engines)
+        prepared = self._prepare(graph, until, self._one_engine)
         if isinstance(prepared, Stopped):
             return prepared
         verdict = Verdict("fail", "accepted", prepared.stage)
@@ -249,6 +259,10 @@ class Judge:
             if damage := arena.find_damage(image, after):
                 verdict = Verdict("fail", damage.reason, "run", damage.message, tensor=damage.tensor)
         return replace(verdict, engine=engine.name, arithmetic=",".join(sorted(engine.arithmetic)))
+
+
+def _preparation(graph: Graph, until: str, engines: str) -> tuple[Any, ...]:
+    return "validate" if until == "validate" else "build", "prepare", graph, until, engines
 
 
 def _goes_on(verdict: Verdict | None) -> bool:

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from opmatrix.harness.budget import share_cores
+from opmatrix.harness.budget import own_cores, share_cores
 from opmatrix.harness.case import Case
 from opmatrix.harness.case_writer import case_file_text, standalone_entries
 from opmatrix.harness.claims import Claims, load_claims
@@ -16,6 +16,7 @@ from opmatrix.harness.files import shipped_cases
 from opmatrix.harness.judge import Judge, JudgeOptions
 from opmatrix.harness.problem import Problems
 from opmatrix.harness.registry import backend_name
+from opmatrix.harness.relay import Relay
 from opmatrix.harness.verdict import Verdict
 from opmatrix.harness.worker import Worker, WorkerOptions
 from opmatrix.harness.yaml_reader import shown_path
@@ -39,9 +40,10 @@ class Runner:
     def __init__(self, options: RunOptions) -> None:
         self.options = options
         self._problems = Problems(options.seed)
-        self._workers: dict[tuple[str, bool], Worker] = {}
+        self._relays: dict[tuple[str, bool], Relay] = {}
         self._judges: dict[tuple[str, bool], Judge] = {}
         self._claims: dict[str, Claims] = {}
+        self._building_ahead: dict[str, bool] = {}
         self._shipped = shipped_cases()
         self._files: dict[Path, tuple[str, str]] = {}
 
@@ -49,14 +51,17 @@ class Runner:
     def _thread_limits(self) -> dict[str, str]:
         return share_cores(self.options.sharers)
 
-    def worker(self, spec: str, env: Mapping[str, str] | None = None) -> Worker:
-        key = (spec, bool(env))
-        if env and key in self._workers and self._workers[key].options.env != {**self._thread_limits, **env}:
-            self._workers.pop(key).close()
+    def worker(self, spec: str) -> Worker:
+        return self._relay(spec, {}).current
+
+    def _relay(self, spec: str, env: Mapping[str, str]) -> Relay:
+        key, whole_env = (spec, bool(env)), {**self._thread_limits, **env}
+        if env and key in self._relays and self._relays[key].current.options.env != whole_env:
+            self._relays.pop(key).close()
             self._judges.pop(key, None)
-        if key not in self._workers:
-            self._workers[key] = Worker(spec, replace(self.options.worker, env={**self._thread_limits, **(env or {})}))
-        return self._workers[key]
+        if key not in self._relays:
+            self._relays[key] = Relay(Worker(spec, replace(self.options.worker, env=whole_env)))
+        return self._relays[key]
 
     def claims(self, spec: str) -> Claims:
         if spec not in self._claims:
@@ -65,14 +70,20 @@ class Runner:
         return self._claims[spec]
 
     def judge(self, case: Case, spec: str) -> Judge:
-        worker, key, options = self.worker(spec, case.env), (spec, bool(case.env)), self.options
+        relay, key, options = self._relay(spec, case.env), (spec, bool(case.env)), self.options
         if key not in self._judges:
             settings = JudgeOptions(self._problems, backend_name(spec), options.engines, options.dump, options.sharers)
-            self._judges[key] = Judge(worker, self.claims(spec), settings)
+            self._judges[key] = Judge(relay, self.claims(spec), settings)
         return self._judges[key]
 
-    def rows(self, case: Case, spec: str) -> list[Row]:
+    def rows(self, case: Case, spec: str, upcoming: Case | None = None) -> list[Row]:
+        """`upcoming` is the case that this backend gets next, if that is known."""
         judge = self.judge(case, spec)
+        if self._builds_ahead(spec) and not case.env:
+            relay = self._relay(spec, {})
+            relay.open_case(judge.opening_call(case))
+            if upcoming and not upcoming.env:
+                relay.send_ahead(judge.opening_call(upcoming))
         verdicts = judge.verdicts(case)
         failing = ("fail", "xfail", "error")
         extras = {}
@@ -82,8 +93,14 @@ class Runner:
 
     def close(self) -> None:
         self._judges.clear()
-        while self._workers:
-            self._workers.popitem()[1].close()
+        while self._relays:
+            self._relays.popitem()[1].close()
+
+    def _builds_ahead(self, spec: str) -> bool:
+        if spec not in self._building_ahead:
+            info = self.worker(spec).start()
+            self._building_ahead[spec] = info.kind == "gpu" and info.builds and own_cores(self.options.sharers) > 1
+        return self._building_ahead[spec]
 
     def _row(self, case: Case, spec: str, verdict: Verdict) -> Row:
         graph, backend = case.graph, backend_name(spec)

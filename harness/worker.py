@@ -3,6 +3,7 @@
 import mmap
 import os
 import pickle
+import select
 import signal
 import socket
 import subprocess
@@ -28,7 +29,9 @@ PRINTED_BYTES = 2000  # of what the library printed, this much goes into a messa
 class Caller(Protocol):
     """Calls an `Executor`. Sending and receiving are apart, so that the caller can work in between."""
 
-    generation: int  # changes when the executor is replaced, and its plans with it
+    @property
+    def generation(self) -> int:
+        """Changes when the executor is replaced during a case, and its plans with it."""
 
     def start(self) -> BackendInfo: ...
 
@@ -90,6 +93,13 @@ class Worker:
                 start_new_session=True,
             )
         self._write((self.spec, self.options.device, self.options.slot, dict(self.options.backend_options)))
+
+    def has_started(self) -> bool:
+        """Like `start`, but it does not wait."""
+        self.spawn()
+        if self._info is None and select.select([self._socket], [], [], 0)[0]:
+            self.start()
+        return self._info is not None
 
     def start(self) -> BackendInfo:
         if self._info is None:

@@ -1,6 +1,7 @@
 """Backends that go wrong in one way each, on tensors whose first size is BAD. They run in a real worker."""
 
 import ctypes
+import fcntl
 import itertools
 import os
 import sys
@@ -233,3 +234,37 @@ class NarrowLayoutBug(Faulty):
 class CrashesOnWideRows(Segfault):
     def is_bad(self, graph):
         return graph.outputs[0].shape[-1] > 5
+
+
+class BuildsSlowly(Faulty):
+    """Like a GPU library that compiles: it notes who builds what, and when it launches."""
+
+    kind = "gpu"
+
+    def build(self, graph):
+        time.sleep(0.2)
+        self.log(f"build {graph.outputs[0].shape[0]}")
+        if graph.outputs[0].shape[0] == 21:
+            ctypes.string_at(0)
+        return super().build(graph)
+
+    def is_bad(self, graph):
+        self.log(f"launch {graph.outputs[0].shape[0]}")
+        return graph.outputs[0].shape[0] in (18, 24)
+
+    def spoil(self):
+        ctypes.memset(self.pointers[self.graph.outputs[0].name] - 1, 0, 1)
+
+    def log(self, event):
+        with Path("events.txt").open("a") as file:
+            print(os.getpid(), event, file=file)
+
+
+class AdmitsOneProcess(BuildsSlowly):
+    def __init__(self, *arguments):
+        self.lock = Path("gpu.lock").open("w")  # noqa: SIM115
+        try:
+            fcntl.flock(self.lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            raise Unavailable("the device is busy") from error
+        super().__init__(*arguments)

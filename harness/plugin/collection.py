@@ -19,6 +19,8 @@ from opmatrix.harness.runner import Row
 from opmatrix.harness.selection import in_shard
 from opmatrix.harness.yaml_reader import shown_path
 
+LARGE_ELEMENTS = 2**25
+
 
 class CaseItem(pytest.Item):
     def __init__(self, *, case: Case, spec: str, **kwargs: Any) -> None:
@@ -62,6 +64,10 @@ def _sharing_data(cases: list[Case]) -> list[Case]:
     for case in cases:
         groups.setdefault((case.line, hash(data_key(case.graph))), []).append(case)
     return [case for group in groups.values() for case in group]
+
+
+def _is_large(item: pytest.Item) -> bool:
+    return isinstance(item, CaseItem) and sum(each.size for each in item.case.graph.tensors.values()) > LARGE_ELEMENTS
 
 
 class Collection:
@@ -129,6 +135,8 @@ class Collection:
         ids = sorted({item.case.id for item in cases})
         if shard := self.options.shard:
             items[:] = [item for item in items if not isinstance(item, CaseItem) or in_shard(item.case, shard)]
+        if self.options.is_worker:  # a large case that came last would keep the other workers waiting
+            items.sort(key=_is_large, reverse=True)
         self.plan = {
             "selection": hashlib.sha256("\n".join(ids).encode()).hexdigest()[:16],
             "planned": sum(isinstance(item, CaseItem) for item in items),

@@ -8,6 +8,7 @@ from typing import Any
 import pytest
 
 from opmatrix.harness.backend import Unavailable
+from opmatrix.harness.case import Case
 from opmatrix.harness.errors import UserError
 from opmatrix.harness.plugin.collection import CaseFile, CaseItem, Collection
 from opmatrix.harness.plugin.options import Options
@@ -25,6 +26,7 @@ class Execution:
         self.backends: list[dict[str, Any]] = []
         self.fatal = ""  # why no more cases can run
         self._introduced = False
+        self._upcoming: Case | None = None
 
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
         if isinstance(collector, CaseFile) and not self._introduced:
@@ -38,7 +40,7 @@ class Execution:
         try:
             for spec, why in self.options.backends.items():
                 info = asdict(self.runner.worker(spec).start())
-                del info["claims"]
+                del info["claims"], info["builds"]
                 self.runner.claims(spec)
                 self.backends.append({"name": backend_name(spec), "spec": spec, **info, "why": why})
         except (Unavailable, UserError) as error:
@@ -50,15 +52,18 @@ class Execution:
 
     def run(self, item: CaseItem) -> None:
         try:
-            item.rows = [] if self.fatal else self.runner.rows(item.case, item.spec)
+            item.rows = [] if self.fatal else self.runner.rows(item.case, item.spec, self._upcoming)
         except Unavailable as error:
             self.fatal = str(error)
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_protocol(self, item: pytest.Item) -> bool | None:
-        """`opmatrix run` has no fixtures or hooks to set up, and pytest's three phases cost as much as a small case."""
-        if not self.options.standalone or not isinstance(item, CaseItem):
+    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
+        if not isinstance(item, CaseItem):
             return None
+        self._upcoming = nextitem.case if isinstance(nextitem, CaseItem) and nextitem.spec == item.spec else None
+        if not self.options.standalone:
+            return None
+        # `opmatrix run` has no fixtures or hooks to set up, and pytest's three phases cost as much as a small case.
         hook, place = item.config.hook, (item.case.id.partition("::")[0], item.case.line - 1, item.name)
         hook.pytest_runtest_logstart(nodeid=item.nodeid, location=place)
         started = time.perf_counter()
