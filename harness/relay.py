@@ -1,8 +1,9 @@
-"""Two workers of one backend that take turns, so that one builds the next case while this one is judged.
+"""Workers of one backend that take turns, so that the next cases are built while this one is judged.
 
 A GPU library can take seconds to compile a graph's kernels, on one core, and microseconds to run them.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 from opmatrix.harness.backend import Unavailable
@@ -10,46 +11,48 @@ from opmatrix.harness.dtypes import Array
 from opmatrix.harness.executor import BackendInfo
 from opmatrix.harness.worker import Worker
 
-Call = tuple[Any, ...]  # the arguments of `send`
-
 
 class Relay:
-    """A `Caller`. Without `send_ahead` it is its first worker, and the second never starts."""
+    """A `Caller`. Until it has spares, it is its first worker."""
 
     def __init__(self, first: Worker) -> None:
         self.current = first
-        self._spare: Worker | None = Worker(first.spec, first.options)
-        self._ahead: Call | None = None  # what the spare is working on
+        self._idle: list[Worker] = []
+        self._building: dict[str, Worker] = {}  # by case id
         self._already_sent = False
 
     @property
     def generation(self) -> int:
         return self.current.generation
 
-    def send_ahead(self, call: Call) -> None:
-        """Give the spare the call that opens the next case, unless it is still starting."""
-        if self._spare is None or self._ahead is not None:
-            return
-        try:
-            if not self._spare.has_started():
-                return
-        except Unavailable:  # a GPU may admit one process only
-            self._spare.close()
-            self._spare = None
-            return
-        self._spare.shared(0)  # its last case may have been large
-        self._spare.send(*call)
-        self._ahead = call
+    def add_spares(self, count: int) -> None:
+        """They start when there is first something for them to build."""
+        self._idle += (Worker(self.current.spec, self.current.options) for _ in range(count))
 
-    def open_case(self, call: Call) -> None:
-        """Hand over to the spare if it has this call, which must be the next to be sent."""
-        if self._spare is None or self._ahead is None:
-            return
-        if self._ahead == call:
-            self.current, self._spare, self._already_sent = self._spare, self.current, True
-        else:
-            self._spare.stop()
-        self._ahead = None
+    def turn_to(self, case_id: str, upcoming: Mapping[str, tuple[Any, ...]]) -> None:
+        """Hand over to the spare that has this case. `upcoming` holds the first `send` of each of the next."""
+        if case_id in self._building:
+            self._idle.append(self.current)
+            self.current, self._already_sent = self._building.pop(case_id), True
+        for elsewhere in self._building.keys() - upcoming.keys():
+            self._building[elsewhere].receive()
+            self._idle.append(self._building.pop(elsewhere))
+        for other_id, call in upcoming.items():
+            if other_id not in self._building and (spare := self._take_spare()):
+                spare.shared(0)  # its last case may have been large
+                spare.send(*call)
+                self._building[other_id] = spare
+
+    def _take_spare(self) -> Worker | None:
+        for spare in list(self._idle):
+            try:
+                if spare.has_started():
+                    self._idle.remove(spare)
+                    return spare
+            except Unavailable:  # the GPU is full, or admits one process only
+                self._idle.remove(spare)
+                spare.close()
+        return None
 
     def start(self) -> BackendInfo:
         return self.current.start()
@@ -70,5 +73,5 @@ class Relay:
         self.current.stop()
 
     def close(self) -> None:
-        for worker in filter(None, (self.current, self._spare)):
+        for worker in (self.current, *self._idle, *self._building.values()):
             worker.close()

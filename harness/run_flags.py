@@ -19,6 +19,11 @@ FLAGS: dict[str, dict[str, Any]] = {
     "--rerun-failed": {"metavar": "DIR", "help": "only what failed in that run"},
     "--seed": {"type": int, "metavar": "N", "help": "of the input data; default 0"},
     "--device": {"type": int, "metavar": "N", "help": "the GPU's index; default: workers take the GPUs in turn"},
+    "--build-ahead": {
+        "type": int,
+        "metavar": "N",
+        "help": "spare workers that build the next cases; default 2 on a GPU",
+    },
     "--case-timeout": {
         "type": float,
         "default": CASE_TIMEOUT,

@@ -2,9 +2,10 @@
 
 import glob
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,8 @@ from opmatrix.harness.yaml_reader import shown_path
 
 Row = dict[str, Any]
 
+SPARES = 2  # with one, cases that compile and cases that do not often alternate, and nothing overlaps
+
 
 @dataclass(frozen=True)
 class RunOptions:
@@ -32,10 +35,11 @@ class RunOptions:
     dump: bool = False
     sharers: int = 1
     worker: WorkerOptions = field(default_factory=WorkerOptions)
+    build_ahead: int | None = None  # None: where it helps
 
 
 class Runner:
-    """Keeps a worker for each backend, and one more for the latest `env`."""
+    """Keeps the workers of each backend, and one more for the latest `env`."""
 
     def __init__(self, options: RunOptions) -> None:
         self.options = options
@@ -43,7 +47,7 @@ class Runner:
         self._relays: dict[tuple[str, bool], Relay] = {}
         self._judges: dict[tuple[str, bool], Judge] = {}
         self._claims: dict[str, Claims] = {}
-        self._building_ahead: dict[str, bool] = {}
+        self._spare_counts: dict[str, int] = {}
         self._shipped = shipped_cases()
         self._files: dict[Path, tuple[str, str]] = {}
 
@@ -76,14 +80,12 @@ class Runner:
             self._judges[key] = Judge(relay, self.claims(spec), settings)
         return self._judges[key]
 
-    def rows(self, case: Case, spec: str, upcoming: Case | None = None) -> list[Row]:
-        """`upcoming` is the case that this backend gets next, if that is known."""
+    def rows(self, case: Case, spec: str, upcoming: Iterable[Case] = ()) -> list[Row]:
+        """`upcoming` are the cases that this backend is likely to get next."""
         judge = self.judge(case, spec)
-        if self._builds_ahead(spec) and not case.env:
-            relay = self._relay(spec, {})
-            relay.open_case(judge.opening_call(case))
-            if upcoming and not upcoming.env:
-                relay.send_ahead(judge.opening_call(upcoming))
+        if not case.env and (count := self._spares(spec)):
+            following = islice((other for other in upcoming if not other.env), count)
+            self._relay(spec, {}).turn_to(case.id, {other.id: judge.opening_call(other) for other in following})
         verdicts = judge.verdicts(case)
         failing = ("fail", "xfail", "error")
         extras = {}
@@ -96,11 +98,14 @@ class Runner:
         while self._relays:
             self._relays.popitem()[1].close()
 
-    def _builds_ahead(self, spec: str) -> bool:
-        if spec not in self._building_ahead:
-            info = self.worker(spec).start()
-            self._building_ahead[spec] = info.kind == "gpu" and info.builds and own_cores(self.options.sharers) > 1
-        return self._building_ahead[spec]
+    def _spares(self, spec: str) -> int:
+        if spec not in self._spare_counts:
+            info, count = self.worker(spec).start(), self.options.build_ahead
+            if count is None:
+                count = SPARES if info.kind == "gpu" and info.builds and own_cores(self.options.sharers) > 1 else 0
+            self._relay(spec, {}).add_spares(count)
+            self._spare_counts[spec] = count
+        return self._spare_counts[spec]
 
     def _row(self, case: Case, spec: str, verdict: Verdict) -> Row:
         graph, backend = case.graph, backend_name(spec)

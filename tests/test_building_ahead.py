@@ -1,6 +1,7 @@
-"""On a GPU library, a second worker builds the next case while this one is judged."""
+"""On a GPU library, spare workers build the next cases while this one is judged."""
 
 import os
+from itertools import groupby
 
 import pytest
 from support import faulty, run_cases
@@ -25,23 +26,36 @@ EXPECTED = {f"product[a:{rows}x8]": "pass/matched" for rows in ROWS} | {
     "other": "pass/matched",
     "other.short": "pass/refused",
 }
-
-pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="building ahead needs a spare core")
+SPARES = "--build-ahead=2"
 
 
 def events(folder):
     return [line.split() for line in (folder / "events.txt").read_text().splitlines()]
 
 
+def builders(folder):
+    return [(int(rows), process) for process, event, rows in events(folder) if event == "build" and int(rows) in ROWS]
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="by default it takes a spare core")
 def test_each_fault_stays_with_its_case_and_nothing_is_built_twice(tmp_path):
     assert run_cases(tmp_path, CASES, *faulty("BuildsSlowly")).verdicts == EXPECTED
-    builds = [(int(rows), process) for process, event, rows in events(tmp_path) if event == "build"]
-    assert sorted(rows for rows, _ in builds if rows in ROWS) == list(ROWS)
-    builder = dict(builds)
-    assert all(builder[int(rows)] == process for process, _, rows in events(tmp_path))
-    # A worker that is replaced never comes back, so this shows two that take turns.
-    assert any(builder[rows] == builder[rows + 2] != builder[rows + 1] for rows in ROWS[:-2])
+    assert sorted(rows for rows, _ in builders(tmp_path)) == list(ROWS)
+    # A worker that is replaced never comes back, so one that returns has been taking turns.
+    turns = [process for process, _ in groupby(process for _, process in sorted(builders(tmp_path)))]
+    assert len(turns) > len(set(turns))
 
 
-def test_a_gpu_that_admits_one_process_runs_without_the_second(tmp_path):
-    assert run_cases(tmp_path, CASES, *faulty("AdmitsOneProcess")).verdicts == EXPECTED
+def test_a_case_built_for_another_xdist_worker_leaves_no_trace(tmp_path):
+    assert run_cases(tmp_path, CASES, *faulty("BuildsSlowly"), SPARES, "-n", "2").verdicts == EXPECTED
+
+
+def test_a_gpu_that_admits_one_process_runs_without_spares(tmp_path):
+    assert run_cases(tmp_path, CASES, *faulty("AdmitsOneProcess"), SPARES).verdicts == EXPECTED
+
+
+def test_it_can_be_switched_off(tmp_path):
+    result = run_cases(
+        tmp_path, CASES, *faulty("BuildsSlowly"), "--build-ahead=0", "--where=a.shape[0]=1,2,3,4,5,6,7,8,9"
+    )
+    assert len(result.rows) == 9 and len({process for process, _, _ in events(tmp_path)}) == 1

@@ -1,7 +1,7 @@
 """Runs the items. Their rows travel on the test reports, so that xdist can bring them to the controller."""
 
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from dataclasses import asdict
 from typing import Any
 
@@ -26,7 +26,8 @@ class Execution:
         self.backends: list[dict[str, Any]] = []
         self.fatal = ""  # why no more cases can run
         self._introduced = False
-        self._upcoming: Case | None = None
+        self._next: pytest.Item | None = None
+        self._positions: dict[pytest.Item, int] = {}
 
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
         if isinstance(collector, CaseFile) and not self._introduced:
@@ -52,15 +53,23 @@ class Execution:
 
     def run(self, item: CaseItem) -> None:
         try:
-            item.rows = [] if self.fatal else self.runner.rows(item.case, item.spec, self._upcoming)
+            item.rows = [] if self.fatal else self.runner.rows(item.case, item.spec, self._upcoming(item))
         except Unavailable as error:
             self.fatal = str(error)
+
+    def _upcoming(self, item: CaseItem) -> Iterator[Case]:
+        """xdist names only the next item, but it hands out long runs of neighbours."""
+        items = item.session.items
+        self._positions = self._positions or {each: position for position, each in enumerate(items)}
+        for position in range(self._positions[self._next], len(items)) if self._next else ():
+            if isinstance(other := items[position], CaseItem) and other.spec == item.spec:
+                yield other.case
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
         if not isinstance(item, CaseItem):
             return None
-        self._upcoming = nextitem.case if isinstance(nextitem, CaseItem) and nextitem.spec == item.spec else None
+        self._next = nextitem
         if not self.options.standalone:
             return None
         # `opmatrix run` has no fixtures or hooks to set up, and pytest's three phases cost as much as a small case.

@@ -19,6 +19,8 @@ from opmatrix.harness.verdict import SKIP_REASONS
 from opmatrix.harness.worker import WorkerOptions, parse_backend_options
 from opmatrix.reports.folder import read_rows, read_run
 
+MOST_AHEAD = 64
+
 
 def add_options(parser: pytest.Parser) -> None:
     add = parser.getgroup("opmatrix").addoption
@@ -46,6 +48,8 @@ class Options:
             raise UserError(f"--fail-on: {unknown('skip reason', reason, SKIP_REASONS)}")
         if not 0 < given.case_timeout < math.inf or (given.device or 0) < 0:
             raise UserError("--case-timeout must be above 0, and --device 0 or more")
+        if not 0 <= (given.build_ahead or 0) <= MOST_AHEAD:
+            raise UserError(f"--build-ahead takes a number from 0 to {MOST_AHEAD}")
         if given.claims not in (None, "none"):
             load_claims(Path(given.claims))  # a mistake in it should not wait for the first case
 
@@ -62,7 +66,7 @@ class Options:
         slot, sharers = about.get("opmatrix_slot", (0, 1))
         backend_options = parse_backend_options(given.backend_option)
         worker = WorkerOptions(given.device, slot, min(given.case_timeout, 1e6), backend_options)
-        self.run = RunOptions(seed, engines, given.claims, given.dump_failures, sharers, worker)
+        self.run = RunOptions(seed, engines, given.claims, given.dump_failures, sharers, worker, given.build_ahead)
 
     def _read_failures(self, folder: Path) -> dict[str, Any]:
         earlier = read_run(folder)
