@@ -84,7 +84,7 @@ class Problem:
 
     def with_and_without_out(self, *engines: Engine) -> list[Engine]:
         """A kernel that ignores the strides of `out` would otherwise hide every other fault in that layout."""
-        if all(is_packed_as(each.shape, each.strides, "channels_first") for each in self.node.outputs.values()):
+        if all(is_packed_as(each.shape, each.strides, "channels_first") for each in self.node.ports.values()):
             return list(engines)
         names = {engine: f"{engine.name}_own_output".removeprefix("default_") for engine in engines}
         return [*engines, *(replace(engine, name=name, own_output=True) for engine, name in names.items())]
