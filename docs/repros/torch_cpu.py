@@ -7,6 +7,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -118,6 +119,14 @@ def adaptive_average_sums():
 
 
 @repro
+def adaptive_gradient_rounds_twice():
+    x, dy = torch.zeros(1, 256, 14, 7, dtype=BF16), torch.randn(1, 256, 2, 1, dtype=BF16)
+    dx = gradient(lambda x: F.adaptive_avg_pool2d(x, (2, 1)), x, dy)[:, :, ::7, :1]
+    show(f"{(dx != (dy.double() / 49).to(BF16)).sum()} of 512 not rounded to nearest", 0)
+    show(f"{(dx == dy / 7 / 7).sum()} equal to dy / 7 / 7 in bf16", "fewer")
+
+
+@repro
 def running_product():
     show(torch.tensor([500, 700, 0.002, 0.003], dtype=FP16).prod(0), 2.1)
 
@@ -139,13 +148,19 @@ def batchnorm_statistics():
 
 @repro
 def batchnorm_backward_strided():
-    x, dy = torch.randn(2, 16, 4, 18, 18, dtype=BF16)[..., ::2]
-    results = [
-        gradient(lambda x: F.batch_norm(x, None, None, torch.ones(4), None, True), each, (dy + 8).contiguous())
-        for each in (x, x.contiguous(), x.float())
-    ]
-    strided, packed = ((each - results[2]).abs().max().item() for each in results[:2])
-    show(f"an error of {strided:.2g}", f"{packed:.2g}, as with a contiguous x")
+    def error(x, dy):
+        normalize = partial(F.batch_norm, running_mean=None, running_var=None, weight=torch.ones(4), training=True)
+        return (gradient(normalize, x, dy) - gradient(normalize, x.float(), dy.float())).abs().max()
+
+    x, dy = torch.randn(16, 4, 18, 18, dtype=BF16)[..., ::2], torch.randn(16, 4, 18, 9, dtype=BF16) + 8
+    column = torch.randn(16, 162, 4, dtype=BF16).as_strided([16, 4, 162, 1], [648, 1, 4, 1])
+    problems = {
+        "a strided x": (x, dy),
+        "dy alone in NHWC": (x.contiguous(), dy.to(memory_format=NHWC)),
+        "one column of stride 1": (column, dy.view(column.shape).contiguous(memory_format=NHWC)),
+    }
+    for name, (x, dy) in problems.items():
+        show(f"{name}: an error of {error(x, dy):.2g}", f"{error(x.contiguous(), dy.contiguous()):.2g}, as if packed")
 
 
 @repro
@@ -173,6 +188,8 @@ def out_strides():
     calls = {
         "softmax": lambda out: aten._softmax(x, 1, False, out=out),
         "softmax_backward": lambda out: aten._softmax_backward_data(x, x, 1, x.dtype, grad_input=out),
+        "log_softmax": lambda out: aten._log_softmax(x, 1, False, out=out),
+        "log_softmax_backward": lambda out: aten._log_softmax_backward_data(x, x, 1, x.dtype, out=out),
         "gelu": lambda out: aten.gelu(x, out=out),
         "batch_norm": lambda out: torch.native_batch_norm(
             x, None, None, vector, vector, False, 0, 0, out=(out, torch.empty(0), torch.empty(0))
@@ -231,6 +248,8 @@ def attention_scale_not_positive():
         [F.scaled_dot_product_attention(q, q, q, is_causal=True, scale=scale).mean().item() for scale in (0, -1)],
         [1, 1],
     )
+    dv = gradient(lambda v: F.scaled_dot_product_attention(q, q, v, is_causal=True, scale=-1), q, q)
+    show(dv.mean(), 1)
 
 
 @repro

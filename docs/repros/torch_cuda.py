@@ -6,6 +6,7 @@ Each runs in its own process, since some end in a device fault.
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -30,10 +31,33 @@ def gradient(function, x, dy):
     return torch.autograd.grad(function(x), x, dy)[0]
 
 
+def unaligned(tensor, offset):
+    """A copy that starts `offset` elements into a block of NaN."""
+    memory = torch.full([tensor.numel() + 64], torch.nan, dtype=tensor.dtype)
+    return memory.as_strided(tensor.shape, tensor.stride(), offset).copy_(tensor)
+
+
+def show_rounding(function, *operands):
+    """Sums in fp32 leave all but a few results rounded to nearest."""
+    got, exact = function(*operands), function(*(each.double() for each in operands))
+    show(f"{(got != exact.to(got.dtype)).sum()} of {got.numel()} not rounded to nearest", "about 0")
+
+
+def attend(backend, *operands, **arguments):
+    with sdpa_kernel(backend):
+        return F.scaled_dot_product_attention(*operands, **arguments)
+
+
 @repro
 def batchnorm_unaligned():
-    x = torch.randn(481, dtype=FP16)[1:].view(2, 8, 5, 6)
+    x = unaligned(torch.randn(2, 8, 5, 6, dtype=FP16), 1)
     show(F.batch_norm(x, None, None, torch.ones(8), torch.zeros(8), True).float().std(), "about 1")
+
+
+@repro
+def batchnorm_unaligned_fp32():
+    x = unaligned(torch.randn(2, 8, 5, 6).to(memory_format=NHWC), 3)
+    show(F.batch_norm(x, None, None, torch.ones(8), torch.zeros(8), True).std(), "about 1")
 
 
 @repro
@@ -41,6 +65,9 @@ def batchnorm_backward_rounds_products():
     x = torch.tensor([300, -300, 1, -1], dtype=FP16).view(1, 1, 2, 2).repeat(1, 2, 1, 1)
     with torch.backends.cudnn.flags(enabled=False):
         show(gradient(lambda scale: F.batch_norm(x, None, None, scale, None, True), torch.ones(2), x), 848.5)
+    x, dy, one = torch.randn(4, 2, 16, 16, dtype=BF16), torch.rand(4, 2, 16, 16, dtype=BF16), torch.ones(2)
+    dbias = gradient(lambda bias: F.batch_norm(x, None, None, one, bias, True), one, dy)
+    show(dbias, dy.double().sum((0, 2, 3)).tolist())
 
 
 @repro
@@ -64,6 +91,8 @@ def cudnn_attention_masked_row():
     q = torch.ones(1, 2, 8, 16, dtype=FP16)
     mask = torch.ones(8, 8, dtype=torch.bool).tril(-1)
     show(F.scaled_dot_product_attention(q, q, q, mask)[0, 0, 0, 0], 0)
+    q, k, do = torch.randn(3, 1, 2, 8, 16, dtype=FP16)
+    show(gradient(lambda q: F.scaled_dot_product_attention(q, k, k, mask), q, do)[0, 0, 0, 0], 0)
 
 
 @repro
@@ -97,6 +126,17 @@ def cudnn_attention_after_a_refusal():
 
 
 @repro
+def cudnn_attention_after_a_refused_head_size():
+    q, k = (torch.ones(2, 4, 16, size, dtype=FP16, requires_grad=True) for size in (32, 24))
+    for keys in (k, q, k):
+        print("k of head size", keys.shape[3], flush=True)
+        try:
+            F.scaled_dot_product_attention(q, keys, q)
+        except RuntimeError:
+            print("refused", flush=True)
+
+
+@repro
 def conv_loses_infinity():
     x, w = torch.ones(2, 8, 7, 7, dtype=FP16), torch.ones(8, 8, 3, 3, dtype=FP16)
     x[0, 2, 0, 3] = -torch.inf
@@ -109,6 +149,20 @@ def depthwise_wgrad_rounds_partial_sums():
     x, dy = (torch.full([16, 8, 17, 17], value, dtype=FP16).to(memory_format=NHWC) for value in (0.75, 1))
     w = torch.ones(8, 1, 3, 3, dtype=FP16).to(memory_format=NHWC)
     show(gradient(lambda w: F.conv2d(x, w, padding=1, groups=8), w, dy)[0, 0, 1, 1], 3468)
+    x, dy = torch.randn(2, 1, 32, 112, 112, dtype=FP16)
+    show_rounding(lambda x, dy: torch.nn.grad.conv2d_weight(x, [32, 1, 3, 3], dy, padding=1, groups=32), x, dy)
+
+
+@repro
+def pointwise_wgrad_rounds_partial_sums():
+    x, dy = (torch.randn(1, 16, 32, 32, channels, dtype=FP16).movedim(4, 1) for channels in (32, 3))
+    show_rounding(lambda x, dy: torch.nn.grad.conv3d_weight(x, [3, 32, 1, 1, 1], dy), x, dy)
+
+
+@repro
+def large_filter_dgrad_rounds_partial_sums():
+    w, dy = torch.randn(24, 8, 11, 11, dtype=FP16), torch.randn(2, 24, 10, 11, dtype=FP16)
+    show_rounding(lambda w, dy: torch.nn.grad.conv2d_input([2, 8, 45, 47], w, dy, 4, 2), w, dy)
 
 
 @repro
@@ -119,13 +173,21 @@ def conv_dgrad_short_gradient():
 
 
 @repro
+def conv_wgrad_short_gradient():
+    x = torch.ones(2, 16, 8, 8)
+    torch.nn.grad.conv2d_weight(x, [16, 16, 3, 3], x, padding=1)
+    show(torch.nn.grad.conv2d_weight(x, [16, 16, 3, 3], x[..., :7].contiguous(), padding=1).shape, "an exception")
+
+
+@repro
 def out_strides():
     x = torch.randn(2, 8, 4, 6, 4)
     calls = {
         "softmax": lambda **out: torch._softmax(x, 1, False, **out),
+        "log_softmax": lambda **out: torch._log_softmax(x, 1, False, **out),
+        "log_softmax_backward": lambda **out: torch._log_softmax_backward_data(x, x, 1, x.dtype, **out),
         "softmax_backward": lambda out=None: torch._softmax_backward_data(x, x, 1, x.dtype, grad_input=out),
         "avg_pool2d": lambda **out: torch.ops.aten.avg_pool2d(x[:, :, 0], [2], **out),
-        "avg_pool3d": lambda **out: torch.ops.aten.avg_pool3d(x, [2], **out),
     }
     for name, call in calls.items():
         expected = call(out=torch.empty(0))
@@ -137,17 +199,17 @@ def out_strides():
 def window_of_only_padding():
     x = torch.ones(1, 1, 2, 2)
     show(F.max_pool2d(x, 2, 1, 1, 3, return_indices=True)[1].flatten(), "no index past 3")
+    x, dy = torch.ones(1, 1, 5, 2), torch.ones(1, 1, 4, 1)
+    show(gradient(lambda x: F.max_pool2d(x, 2, 1, 1, 3), x, dy).sum(), 0)
 
 
 @repro
 def pooling_backward_sums():
-    x, dy = torch.zeros(1, 2, 129, 129, dtype=BF16), torch.ones(1, 2, 65, 65, dtype=BF16)
+    x, dy = torch.zeros(1, 2, 1, 129, 129, dtype=BF16), torch.ones(1, 2, 1, 65, 65, dtype=BF16)
     x[..., 64, 64] = 1
-    show(gradient(lambda x: F.max_pool2d(x, 65, 1), x, dy)[0, 0, 64, 64], 4225)
-    show(gradient(lambda x: F.max_pool2d(x, 65, 1), x.to(memory_format=NHWC), dy)[0, 0, 64, 64], 4225)
-    show(gradient(lambda x: F.max_pool3d(x, (1, 65, 65), 1), x[None], dy[None])[0, 0, 0, 64, 64], 4225)
-    show(gradient(lambda x: F.avg_pool2d(x, 65, 1), x, dy)[0, 0, 64, 64], 1)
-    show(gradient(lambda x: F.avg_pool3d(x, (1, 65, 65), 1), x[None], dy[None])[0, 0, 0, 64, 64], 1)
+    show(gradient(lambda x: F.max_pool3d(x, (1, 65, 65), 1), x, dy)[0, 0, 0, 64, 64], 4225)
+    x, dy = torch.zeros(1, 2, 1, 128, 128, dtype=BF16), torch.ones(1, 2, 1, 33, 33, dtype=BF16)
+    show(gradient(lambda x: F.avg_pool3d(x, (1, 64, 64), 2), x, dy)[0, 0, 0, 64, 64], 0.25)
 
 
 @repro
@@ -155,6 +217,9 @@ def native_conv_sums():
     x, w = torch.ones(4096, 2, 1, 1, dtype=BF16), torch.ones(2, 2, 1, 1, dtype=BF16)
     with torch.backends.cudnn.flags(enabled=False):
         show(gradient(lambda w: F.conv2d(x, w), w, x)[0, 0, 0, 0], 4096)
+        w, dy = torch.randn(8, 8, 3, 3, dtype=BF16), torch.randn(2, 8, 5, 6, dtype=BF16)
+        show_rounding(lambda w, dy: torch.nn.grad.conv2d_input(dy.shape, w, dy, padding=1), w, dy)
+        show_rounding(lambda w, dy: F.conv_transpose2d(dy, w, padding=1), w, dy)
 
 
 @repro
@@ -169,6 +234,13 @@ def attention_scale_not_positive():
         with sdpa_kernel(backend):
             results = [F.scaled_dot_product_attention(q, q, q, is_causal=True, scale=scale).mean() for scale in (0, -1)]
         show(f"{backend.name}: {torch.stack(results).tolist()}", [1, 1])
+    q, k, do = torch.randn(3, 1, 2, 18, 16, dtype=FP16)
+    for backend in (SDPBackend.FLASH_ATTENTION, SDPBackend.CUDNN_ATTENTION):
+        got, right = (
+            gradient(partial(attend, each, key=k, value=k, is_causal=True, scale=-0.25), q, do)
+            for each in (backend, SDPBackend.MATH)
+        )
+        show(f"{backend.name}: dq is off by {(got - right).abs().max():.3g}", "about 0.001")
 
 
 @repro
@@ -181,6 +253,7 @@ def avg_pool_backward_channels_last():
 def max_pool_index_of_minus_inf():
     x = torch.full([1, 2, 4, 4], -torch.inf).to(memory_format=NHWC)
     show(F.max_pool2d(x, 2, return_indices=True)[1][0, 0].flatten(), [0, 2, 8, 10])
+    show(gradient(lambda x: F.max_pool2d(x, 2), x, torch.ones(1, 2, 2, 2)).sum(), 8)
 
 
 @repro
@@ -212,11 +285,36 @@ def pooling_out_strides():
 
 
 @repro
+def pooling_restrides_out():
+    x, index = torch.randn(2, 8, 4, 6).to(memory_format=NHWC), torch.empty(0, dtype=torch.int64)
+    aten, (y, places) = torch.ops.aten, F.max_pool2d(x, 2, return_indices=True)
+    calls = {
+        "avg_pool2d": lambda out: aten.avg_pool2d(x, [2], out=out),
+        "max_pool2d": lambda out: aten.max_pool2d_with_indices(x, [2], out=out, indices=index)[0],
+        "avg_pool2d_backward": lambda out: aten.avg_pool2d_backward(y, x, 2, 2, 0, False, True, None, grad_input=out),
+        "max_pool2d_backward": lambda out: aten.max_pool2d_with_indices_backward(
+            y, x, 2, 2, 0, 1, False, places, grad_input=out
+        ),
+    }
+    for name, call in calls.items():
+        expected = call(torch.empty(0))
+        whole = torch.zeros(1, *expected.shape)
+        strides = call(whole[0]).stride()
+        show(f"{name}: strides {strides}, largest error {(whole[0] - expected).abs().max():.3g}", whole[0].stride())
+
+
+@repro
 def averages_rounded_twice():
-    x, dy = torch.zeros(1, 2, 1, 3, dtype=BF16), torch.tensor([1, -0.9921875], dtype=BF16).repeat(1, 2, 1, 1)
-    show(gradient(lambda x: F.avg_pool2d(x, (1, 2), 1, divisor_override=3), x, dy)[0, 0, 0, 1], 0.0026)
-    x = (torch.rand(1, 2, 2, 4103, dtype=BF16) + 1).to(memory_format=NHWC)
-    show(F.adaptive_avg_pool2d(x, (2, 1)).flatten(), x.double().mean(3).to(BF16).flatten().tolist())
+    x, dy = torch.zeros(1, 2, 1, 4, dtype=BF16), torch.tensor([1, -0.9921875], dtype=BF16).repeat(1, 2, 1, 1)
+    show(gradient(lambda x: F.avg_pool2d(x, (1, 3), 1), x, dy)[0, 0, 0, 1], 0.0026)
+
+
+@repro
+def adaptive_averages_rounded_twice():
+    x, dy = torch.randn(3, 32, 14, 7, dtype=BF16), torch.randn(3, 32, 2, 1, dtype=BF16)
+    show_rounding(lambda x: F.adaptive_avg_pool2d(x, (2, 1)), x.to(memory_format=NHWC))
+    for each in (x, x.to(memory_format=NHWC)):
+        show_rounding(partial(gradient, lambda x: F.adaptive_avg_pool2d(x, (2, 1))), each, dy)
 
 
 @repro
@@ -224,15 +322,38 @@ def batchnorm_strided_rounds_its_mean():
     x = torch.tensor([[2048, 0, 0], [2050, 0, 0], [2050, 0, 0], [2048, 0, 0]], dtype=FP16).view(2, 1, 2, 3)[..., :2]
     one = torch.ones(2)
     show(torch.native_batch_norm(x.expand(2, 2, 2, 2), one, one, None, None, True, 0, 1e-5)[1], 1024.5)
+    x = torch.tensor([2048, 2050], dtype=FP16).repeat(2, 2, 2, 2, 1).to(memory_format=torch.channels_last_3d)
+    show(torch.native_batch_norm(x, one, one, None, None, True, 0, 1e-5)[1], 2049)
 
 
 @repro
-def attention_unaligned():
-    q = torch.ones(1025, dtype=FP16)[1:].view(2, 2, 16, 16)
-    with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
-        show(F.scaled_dot_product_attention(q, q, q).mean(), 1)
-    with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
-        show(F.scaled_dot_product_attention(q, q, q).mean(), 1)
+def flash_attention_unaligned():
+    q = torch.ones(2, 2, 16, 16, dtype=FP16)
+    show(attend(SDPBackend.FLASH_ATTENTION, unaligned(q, 1), q, q).mean(), 1)
+
+
+@repro
+def efficient_attention_unaligned():
+    q = torch.ones(2, 2, 16, 16)
+    show(attend(SDPBackend.EFFICIENT_ATTENTION, unaligned(q, 1), q, q).mean(), 1)
+
+
+@repro
+def cudnn_attention_unaligned():
+    q, k, v = torch.randn(3, 2, 2, 16, 16, dtype=FP16)
+    right = attend(SDPBackend.MATH, q, k, v)
+    for name, operands in {"q": (unaligned(q, 1), k, v), "v": (q, k, unaligned(v, 3))}.items():
+        got = attend(SDPBackend.CUDNN_ATTENTION, *operands)
+        show(f"{name} unaligned: o is off by {(got - right).abs().max():.3g}", "about 0.001")
+
+
+@repro
+def cudnn_attention_unaligned_gradient():
+    q = torch.ones(2, 2, 16, 16, dtype=FP16)
+    try:
+        show(gradient(lambda v: attend(SDPBackend.CUDNN_ATTENTION, q, q, v), q, unaligned(q, 1)).mean(), 1)
+    finally:
+        torch.cuda.synchronize()  # cuDNN's own error does not name the fault
 
 
 @repro
@@ -242,6 +363,12 @@ def cudnn_attention_gradient_strides():
     with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
         first, second = (gradient(lambda q: F.scaled_dot_product_attention(q, q, q), q, each) for each in (do, padded))
     show(f"a difference of {(first - second).abs().max():.3g}", 0)
+    q, padded = q[:, :, :8].contiguous(), torch.zeros(2, 3, 8, 16, dtype=FP16)[:, :2].copy_(do[:, :, :8])
+    alone, right = (
+        gradient(lambda q, each=each: attend(each, q, q, q), q, padded)
+        for each in (SDPBackend.CUDNN_ATTENTION, SDPBackend.MATH)
+    )
+    show(f"a difference of {(alone - right).abs().max():.3g} with no earlier call", "about 0.001")
 
 
 @repro
@@ -259,10 +386,8 @@ def fp8_sums():
 
 @repro
 def conv_dgrad_unaligned_sums():
-    w, dy = torch.randn(8, 8, 3, 3, dtype=BF16).to(memory_format=NHWC), torch.randn(481, dtype=BF16)[1:]
-    dy = dy.view(2, 5, 6, 8).movedim(3, 1)
-    got, exact = (F.conv_transpose2d(dy.to(each), w.to(each), padding=1) for each in (BF16, torch.float64))
-    show(f"{(got != exact.to(BF16)).sum()} of 480 not rounded to nearest", "about 0")
+    w, dy = (torch.randn(shape, dtype=BF16).to(memory_format=NHWC) for shape in ([8, 8, 3, 3], [2, 8, 5, 6]))
+    show_rounding(lambda w, dy: F.conv_transpose2d(dy, w, padding=1), w, unaligned(dy, 1))
 
 
 def in_own_process(name):
