@@ -7,75 +7,102 @@ supports:
 # It takes empty tensors, tensors without a batch axis, one number for every axis, and operands that broadcast.
 allows: [tensor.empty, tensor.strides, conv.axes, pooling.axes, pooling.rank, matmul.rank, sdpa.rank, sdpa.batch]
 
+# A cap on `error_ratio` is at least twice the largest ratio seen over several seeds, and most are three times.
 known:
-  # Sums kept in 16 bits. Exact data still judges the geometry, until a sum outgrows the type's whole numbers.
-  - when: {op: [conv_dgrad, conv_wgrad], dtype: &half [fp16, bf16], engine: slow*, message: "*on real data*", got: &finite {min: -1e38, max: 1e38}}
+  # Sums kept in 16 bits. A failure on real data means that exact data passed, so the geometry is right.
+  - when: {op: conv_dgrad, dtype: &half [fp16, bf16], engine: slow*, pointwise: false, message: &real "*on real data*", error_ratio: {max: 20000}}
     reason: wrong_value
     why: &conv_sums The native gradients add each tap's or sample's share to the 16-bit output.
-  - when: {op: [conv_dgrad, conv_wgrad], dtype: *half, engine: slow*, dy.fill: "*", got: *finite}
+  - when: {op: conv_wgrad, dtype: *half, engine: slow*, "x.shape[0]": {min: 2}, message: *real, error_ratio: {max: 20000}}
     reason: wrong_value
     why: *conv_sums
-  - when: {op: [conv_dgrad, conv_wgrad], dtype: bf16, engine: slow*, dy.size: {min: 50000}, got: *finite}
+  - when: {op: [conv_dgrad, conv_wgrad], dtype: *half, engine: slow*, dy.fill: uniform, expected: {min: 256}, error_ratio: {max: 12}}
     reason: wrong_value
     why: *conv_sums
-  - when: {op: conv_dgrad, dtype: bf16, engine: slow*, w.size: {min: 500000}, got: *finite}
+  # A sum of terms below 1 stalls at 256 in bf16, and at 2048 in fp16.
+  - when: {op: [conv_dgrad, conv_wgrad], dtype: *half, engine: slow*, dy.fill: uniform, got: &stalled [256, 2048]}
     reason: wrong_value
     why: *conv_sums
-  - when: {op: pooling_backward, mode: max, dtype: *half, message: "*on real data*", got: *finite}
+  # Long sums of exact data outgrow the type's whole numbers.
+  - when: {op: [conv_dgrad, conv_wgrad], dtype: bf16, engine: slow*, dy.size: {min: 50000}, error_ratio: {max: 32}}
+    reason: wrong_value
+    why: *conv_sums
+  - when: {op: conv_dgrad, dtype: bf16, engine: slow*, w.size: {min: 500000}, error_ratio: {max: 32}}
+    reason: wrong_value
+    why: *conv_sums
+  - when: {op: conv_wgrad, dtype: *half, engine: slow*, "x.shape[0]": {min: 65536}, error_ratio: {max: 2000}}
+    reason: wrong_value
+    why: *conv_sums
+  - when: {op: pooling_backward, mode: max, dtype: *half, engine: &plain [default, own_output], message: *real, error_ratio: {max: 8000}}
     reason: wrong_value
     why: &pooling_sums Overlapping windows add their gradients to the 16-bit output one by one.
-  - when: {op: pooling_backward, mode: max, dtype: *half, dy.fill: uniform, got: *finite}
+  - when: {op: pooling_backward, mode: max, dtype: *half, engine: *plain, dy.fill: uniform, got: *stalled}
     reason: wrong_value
     why: *pooling_sums
-  - when: {op: pooling_backward, mode: max, dtype: bf16, window: {min: 32}, got: *finite}
+  - when: {op: pooling_backward, mode: max, dtype: bf16, engine: *plain, window: {min: 32}, expected: {not: {min: -200, max: 200}}, error_ratio: {max: 50}}
     reason: wrong_value
     why: *pooling_sums
-  # Rounding to 16 bits stays within about 2^16 / 16 of an fp32 bound. A wrong term goes far past that.
-  - when: {op: pooling_backward, mode: avg*, dtype: *half, error_ratio: &rounding {max: 20000}}
+  - when: {op: pooling_backward, mode: avg*, dtype: bf16, engine: *plain, error_ratio: {max: 8000}}
     reason: wrong_value
     why: *pooling_sums
-  - when: {op: pooling, mode: avg*, dtype: *half, rank: 5, engine: adaptive*, error_ratio: *rounding}
+  - when: {op: pooling_backward, mode: avg*, dtype: fp16, engine: *plain, error_ratio: {max: 1500}}
+    reason: wrong_value
+    why: *pooling_sums
+  - when: {op: pooling, mode: avg*, dtype: *half, rank: 5, engine: adaptive*, message: *real, error_ratio: {max: 8000}}
     reason: wrong_value
     why: Adaptive 3-D average pooling sums in 16 bits.
-  - when: {op: layernorm_backward, dtype: *half, tensor: [dscale, dbias], error_ratio: *rounding}
+  - when: {op: layernorm_backward, dtype: bf16, tensor: [dscale, dbias], error_ratio: {max: 8000}}
     reason: wrong_value
-    why: Each thread sums dscale and dbias over its rows in 16 bits.
-  - when: {op: reduction, mode: mul, dtype: *half, got: {not: nan}}
+    why: &layernorm_sums Each thread sums dscale and dbias over its rows in 16 bits.
+  - when: {op: layernorm_backward, dtype: fp16, tensor: [dscale, dbias], error_ratio: {max: 2000}}
     reason: wrong_value
-    why: The running product is kept in 16 bits.
-  - when: {op: sdpa_backward, dtype: *half, engine: flash, tensor: [dk, dv], "q.shape[2]": {min: 33}, error_ratio: {max: 16}}
+    why: *layernorm_sums
+  - when: {op: reduction, mode: mul, dtype: *half, message: *real, error_ratio: {max: 8000}}
+    reason: wrong_value
+    why: &product The running product is kept in 16 bits.
+  - when: {op: reduction, mode: mul, dtype: fp16, in.fill: "*", nonfinite: false, got: inf}
+    reason: wrong_value
+    why: *product
+  - when: {op: sdpa_backward, dtype: *half, engine: flash, tensor: [dk, dv], "q.shape[2]": {min: 33}, error_ratio: {max: 6}}
     reason: wrong_value
     why: &attention_sums dk and dv are rounded to 16 bits after each block of queries, and after each head of a group.
-  - when: {op: sdpa_backward, dtype: *half, engine: flash, tensor: [dk, dv], "q.shape[1]": {min: 4}, error_ratio: {max: 2}}
+  - when: {op: sdpa_backward, dtype: *half, engine: flash, tensor: [dk, dv], "q.shape[1]": {min: 4}, error_ratio: {max: 3}}
     reason: wrong_value
     why: *attention_sums
 
   # Other values that are rounded too early.
-  - when: {op: layernorm_backward, dtype: *half, engine: default, scale.dtype: *half, mean.dtype: {not: *half}, tensor: dx, error_ratio: *rounding}
+  - when: {op: layernorm_backward, dtype: bf16, engine: default, scale.dtype: bf16, mean.dtype: {not: bf16}, tensor: dx, error_ratio: {max: 30000}}
     reason: wrong_value
-    why: With 16-bit parameters, the statistics are saved in 16 bits.
-  - when: {op: [batchnorm, batchnorm_backward], dtype: *half, scale.dtype: *half, got: *finite}
+    why: &layernorm_statistics With 16-bit parameters, the statistics are saved in 16 bits.
+  - when: {op: layernorm_backward, dtype: fp16, engine: default, scale.dtype: fp16, mean.dtype: {not: fp16}, tensor: dx, error_ratio: {max: 4000}}
+    reason: wrong_value
+    why: *layernorm_statistics
+  - when: {op: batchnorm, dtype: *half, scale.dtype: *half, error_ratio: {max: 1000}}
     reason: wrong_value
     why: With 16-bit parameters, the batch's statistics are rounded to 16 bits before use.
-  - when: {op: batchnorm_backward, dtype: *half, x.layout: {not: [channels_first, nhwc, ndhwc]}, error_ratio: *rounding}
+  - when: {op: batchnorm_backward, dtype: *half, x.layout: {not: [channels_first, nhwc, ndhwc]}, tensor: dx, error_ratio: {max: 1500}}
     reason: wrong_value
     why: &batchnorm_strided Unless x and dy are packed alike, every step of the gradient is rounded to 16 bits.
-  - when: {op: batchnorm_backward, dtype: *half, x.layout: channels_first, dy.layout: {not: channels_first}, error_ratio: *rounding}
+  - when: {op: batchnorm_backward, dtype: *half, x.layout: channels_first, dy.layout: {not: channels_first}, tensor: dx, error_ratio: {max: 100}}
     reason: wrong_value
     why: *batchnorm_strided
-  - when: {op: batchnorm_backward, dtype: *half, x.layout: channels_last, dy.layout: {not: channels_last}, error_ratio: *rounding}
+  - when: {op: batchnorm_backward, dtype: *half, x.layout: channels_last, dy.layout: {not: channels_last}, tensor: dx, error_ratio: {max: 100}}
     reason: wrong_value
     why: *batchnorm_strided
-  - when: {op: batchnorm_backward, dtype: *half, case: unit_axes, error_ratio: *rounding}
+  # An axis of size 1 with stride 1 makes x look like another layout than dy.
+  - when: {op: batchnorm_backward, dtype: *half, rank: 4, "x.strides[1]": 1, "x.strides[3]": 1, "x.shape[2]": {min: 2}, tensor: dx, error_ratio: {max: 100}}
     reason: wrong_value
     why: *batchnorm_strided
-  - when: {op: softmax, dtype: *half, log: true, error_ratio: {max: 4}}
+  - when: {op: pooling_backward, mode: avg*, dtype: *half, engine: adaptive*, error_ratio: {max: 8}}
+    reason: wrong_value
+    why: The adaptive gradient divides by the window's height, rounds, and divides by its width.
+  - when: {op: softmax, dtype: *half, log: true, error_ratio: {max: 8}}
     reason: wrong_value
     why: Along the last axis, the sum and its logarithm are rounded to 16 bits.
-  - when: {op: softmax, dtype: *half, log: false, error_ratio: {max: 4}}
+  - when: {op: softmax, dtype: *half, log: false, error_ratio: {max: 8}}
     reason: wrong_value
     why: Along other axes than the last, the exponentials of the columns after the last full vector are rounded to 16 bits.
-  - when: {op: pointwise, mode: rsqrt, dtype: *half, error_ratio: {max: 4}}
+  - when: {op: pointwise, mode: rsqrt, dtype: *half, error_ratio: {max: 6}}
     reason: wrong_value
     why: Outside the vector loop, the root is rounded to 16 bits before the reciprocal.
 
@@ -107,10 +134,10 @@ known:
   - when: {op: pointwise, mode: gelu_fwd, engine: default, in_0.layout: channels_first, out_0.layout: {not: channels_first}}
     reason: unwritten
     why: With oneDNN, GELU of a contiguous input never writes an `out=` that is not contiguous.
-  - when: {op: &batchnorms [batchnorm, batchnorm_inference*], engine: native_out, x.layout: channels_first, y.layout: channels_last}
+  - when: {op: &batchnorms [batchnorm, batchnorm_inference*], engine: native_out, x.layout: channels_first, y.layout: {not: channels_first}, y.packed: true}
     reason: wrong_value
     why: &batchnorm_out It writes `out=` in the input's layout.
-  - when: {op: *batchnorms, engine: native_out, x.layout: channels_last, y.layout: channels_first}
+  - when: {op: *batchnorms, engine: native_out, x.layout: channels_last, y.layout: {not: channels_last}, y.packed: true}
     reason: wrong_value
     why: *batchnorm_out
   - when: {op: batchnorm, engine: native_out, x.layout: {not: [channels_first, nhwc, ndhwc]}, got: nan}
@@ -118,11 +145,11 @@ known:
     why: With `out=` and a strided input, it never computes the mean, and reads what `save_mean` held.
 
   # Maxima.
-  - when: &empty_window {op: pooling_backward, mode: max, case: dilated_window_holds_only_padding}
+  - when: &empty_window {op: pooling_backward, mode: max, "x.shape[-1]": {max: 2}, "dilation[-1]": {min: 3}, "pre_padding[-1]": {min: 1}}
     reason: wrong_value
     why: &index_outside A dilated window that holds only padding gets an index outside its plane, and the gradient is written there.
   - {when: *empty_window, reason: out_of_bounds, why: *index_outside, flaky: true}
-  - when: {op: [pooling, pooling_backward], mode: max, x.layout: ndhwc, x.fill: constant, nonfinite: true}
+  - when: {op: [pooling, pooling_backward], mode: max, x.layout: ndhwc, x.fill: constant, nonfinite: true, tensor: [index, dx]}
     reason: wrong_value
     why: After the last full vector of channels, the index of a window of -inf lacks its depth.
   - when: {op: sdpa, engine: flash, nonfinite: true, got: 0, expected: nan}
