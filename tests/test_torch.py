@@ -113,6 +113,7 @@ def test_kernels_get_the_cases_own_strides_and_offsets(backend, monkeypatch):
         (RuntimeError("CUDA error: CUBLAS_STATUS_NOT_SUPPORTED when calling cublasGemmEx"), Refusal),
         (RuntimeError("CUDA error: misaligned address"), RunFailure),
         (RuntimeError("HIP error: an illegal memory access was encountered"), RunFailure),
+        (RuntimeError("Expected mha_graph.execute(handle, variant_pack).is_good() to be true"), RunFailure),
         (torch.OutOfMemoryError("CUDA out of memory"), MemoryError),
         (TypeError("the adapter's mistake"), TypeError),
     ],

@@ -10,7 +10,9 @@ import torch
 from opmatrix.harness.backend import Refusal, RunFailure
 
 _NO_MEMORY = re.compile(r"out of memory|can't allocate memory|bad_alloc|ALLOC(ATION)?_FAILED")
-_DEVICE_FAULT = re.compile(r"(CUDA|HIP) (driver )?error: (?!\w+_(NOT_SUPPORTED|INVALID_VALUE))|EXECUTION_FAILED")
+_DEVICE_FAULT = re.compile(
+    r"(CUDA|HIP) (driver )?error: (?!\w+_(NOT_SUPPORTED|INVALID_VALUE))|EXECUTION_FAILED|mha_graph\S+execute\("
+)
 # Arguments that fit no signature, or an output that PyTorch had to grow, are the adapter's mistake.
 _MISUSE = re.compile(r"Declaration: aten::|failed to match any schema|storage that is not resizable")
 

@@ -102,16 +102,15 @@ def cudnn_attention_mask_of_one_column():
 
 
 @repro
-def flash_attention_large_batch():
-    q = torch.ones(65543, 1, 1, 8, dtype=BF16)
-    with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
-        show(F.scaled_dot_product_attention(q, q, q).mean(), 1)
-
-
-@repro
-def efficient_attention_many_heads():
-    q = torch.ones(1, 65543, 1, 8)
-    show(F.scaled_dot_product_attention(q, q, q).mean(), 1)
+def attention_past_65535():
+    for name, shape in {"samples": [65543, 1, 2, 8], "heads": [1, 65543, 2, 8]}.items():
+        k = torch.ones(shape, dtype=FP16)
+        for backend in (SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.CUDNN_ATTENTION):
+            try:
+                got = attend(backend, k[:, :, :1].contiguous(), k, k).float().mean().item()
+            except RuntimeError as error:
+                got = str(error).splitlines()[0][:40]
+            show(f"{name}, {backend.name}: {got}", 1)
 
 
 @repro

@@ -49,10 +49,16 @@ known:
     why: *scale
   - when: {op: [sdpa, sdpa_backward], engine: flash, "q.shape[0]": {min: 65536}, message: &launch "*invalid argument*"}
     reason: run_error
-    why: The batch is past a launch limit.
+    why: &large_batch The batch is past a launch limit.
+  - when: {op: [sdpa, sdpa_backward], engine: cudnn, "q.shape[0]": {min: 65536}, message: "*mha_graph*"}
+    reason: run_error
+    why: *large_batch
   - when: {op: [sdpa, sdpa_backward], engine: efficient, "q.shape[1]": {min: 65536}, message: *launch}
     reason: run_error
-    why: The heads are past a launch limit.
+    why: &many_heads The heads are past a launch limit.
+  - when: {op: [sdpa, sdpa_backward], engine: cudnn, "q.shape[1]": {min: 65536}, message: "*mha_graph*"}
+    reason: run_error
+    why: *many_heads
   - when: {op: sdpa, engine: flash, nonfinite: true, tensor: stats, got: inf, expected: nan}
     reason: wrong_value
     why: A row with a NaN gets the statistic of a masked row.
