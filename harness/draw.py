@@ -26,6 +26,7 @@ class Draw:
     seed: int
     exact: bool  # small whole numbers, where the op allows
     exact_limit: float  # the accumulator holds whole numbers up to this
+    banded: bool = False  # the operands of sums are between 1/2 and 1 in size
     salts: dict[str, int] = field(default_factory=dict)  # tells the slices of a large tensor apart
     known: dict[str, Estimate] = field(default_factory=dict)  # by tensor name
     stored: dict[str, Array] = field(default_factory=dict)  # the inputs, in their own types
@@ -54,6 +55,9 @@ class Draw:
 
         def real(rng: np.random.Generator, shape: Shape) -> Array:
             dtype = DTYPES[self.node[port].dtype]
+            if self.banded:
+                values = rng.uniform(-0.5, 0.5, shape)
+                return np.add(values, np.copysign(0.5, values), out=values)
             if dtype.is_float:
                 return rng.uniform(-reach, reach, shape)
             return np.floor(rng.uniform(max(dtype.min, -128), min(dtype.max, 127) + 1, shape))

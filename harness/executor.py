@@ -114,16 +114,16 @@ class Executor:
         self.plans[plan.engine] = plan
         return Engine(plan.engine, frozenset(plan.arithmetic), dict(plan.facts))
 
-    def launch(self, image: Array, engine: str, starts: Mapping[str, int], prefill: int) -> bool:
+    def launch(self, image: Array, engine: str, starts: Mapping[str, int], prefill: tuple[int, int]) -> bool:
         """Run on a copy of `image` and bring the copy back. Returns whether the guard after the workspace held."""
         self.stage = "run"
-        plan, device = self.plans[engine], self.device
+        plan, device, (inside, after) = self.plans[engine], self.device, prefill
         self._reserve(image.size + plan.workspace + GUARD)
         workspace = self.base + image.size
         device.upload(self.base, image)
         if plan.workspace:
-            device.fill(workspace, prefill, plan.workspace)
-        device.fill(workspace + plan.workspace, prefill, GUARD)
+            device.fill(workspace, inside, plan.workspace)
+        device.fill(workspace + plan.workspace, after, GUARD)
         try:
             plan.run({name: self.base + start for name, start in starts.items()}, workspace)
         finally:  # a refusal counts only if the outputs are untouched
@@ -131,7 +131,7 @@ class Executor:
             device.download(image, self.base)
         guard = np.empty(GUARD, np.uint8)
         device.download(guard, workspace + plan.workspace)
-        return guard.tobytes() == bytes([prefill]) * GUARD
+        return guard.tobytes() == bytes([after]) * GUARD
 
     def native_repro(self, graph: Graph) -> str:
         return self.backend.native_repro(graph)

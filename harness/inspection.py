@@ -21,8 +21,11 @@ from opmatrix.harness.verdict import Verdict
 class Inspection:
     def __init__(self, case: Case, arena: Arena, problems: Problems, kind: DataKind, dump: bool) -> None:
         self.case, self.arena, self.problems, self.kind, self.dump = case, arena, problems, kind, dump
-        self.prefill = NAN_BYTE if kind.exact else SENTINEL_BYTE
-        self.image = np.full(arena.size, self.prefill, np.uint8)
+        # The bytes in the workspace, and after it.
+        self.prefill = (SENTINEL_BYTE if kind == REAL else NAN_BYTE, NAN_BYTE if kind.exact else SENTINEL_BYTE)
+        self.image = np.full(arena.size, self.prefill[0], np.uint8)
+        if kind.banded:
+            arena.fence_outputs(self.image)
         # A sliced case makes its data again for each look, which keeps its memory small.
         self._whole = None if slicing(case.graph)[0] else [Slice(problems.trial(case.graph, kind), slice(None))]
         for part in self._whole or problems.slices(case.graph, kind):
@@ -37,6 +40,7 @@ class Inspection:
         """Compute the reference, and draw the next run's data, while the library runs."""
         if self._whole:
             self._whole[0].trial.expected(declared)
+        if self._whole and self.kind.exact:
             self.problems.anticipate(self.case.graph, REAL)
 
     def verdict(self, after: Array, declared: frozenset[str]) -> Verdict:

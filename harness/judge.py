@@ -21,7 +21,7 @@ from opmatrix.harness.dtypes import Array
 from opmatrix.harness.executor import Engine, Prepared, Stopped, declared_rounding
 from opmatrix.harness.graph import Graph
 from opmatrix.harness.inspection import Inspection
-from opmatrix.harness.problem import REAL, DataKind, Problems, elements, exact_kind
+from opmatrix.harness.problem import BANDED, REAL, DataKind, Problems, elements, exact_kind, suits_banded_data
 from opmatrix.harness.verdict import Verdict
 from opmatrix.harness.worker import Caller
 
@@ -133,26 +133,40 @@ class Judge:
 
     def _run(self, case: Case, engines: list[Engine]) -> dict[str, Verdict]:
         arena = Arena(case.graph.inputs, case.graph.outputs)
+        # A GPU's launches are cheap, and a plan may keep something from one launch that spoils the next.
+        info = self.worker.start()
+        costly = engines if info.kind == "cpu" and not info.builds else []
+        suited = [engine for engine in costly if suits_banded_data(case.graph, declared_rounding(engine.arithmetic))]
+        with self._room_for(case.graph, arena):
+            single = self._round(case, arena, BANDED, suited)
+            # Two runs tell a wrong term from lost precision, and an unwritten element from a stale one.
+            settled = {name for name, verdict in single.items() if verdict.reason not in ("wrong_value", "unwritten")}
+            both = self._two_rounds(case, arena, [engine for engine in engines if engine.name not in settled])
+        return single | {name: each for name, each in both.items() if name not in single or each.outcome != "pass"}
+
+    def _two_rounds(self, case: Case, arena: Arena, engines: list[Engine]) -> dict[str, Verdict]:
         by_kind: dict[DataKind, list[Engine]] = {}
         for engine in engines:
             by_kind.setdefault(exact_kind(case.graph, engine.arithmetic), []).append(engine)
         verdicts: dict[str, Verdict] = {}
-        with self._room_for(case.graph, arena):
-            for kind, group in (*by_kind.items(), (REAL, engines)):
-                waiting = [engine for engine in group if _goes_on(verdicts.get(engine.name))]
-                if not waiting:
-                    continue
-                inspection = Inspection(case, arena, self.options.problems, kind, self.options.dump)
-                # Engines often agree bit for bit, and then one look serves them all.
-                seen: dict[frozenset[str], tuple[Array, Verdict]] | None = {} if len(waiting) > 1 else None
-                for engine in waiting:
-                    started = time.perf_counter()
-                    verdict = self._launch_and_judge(inspection, engine, seen)
-                    verdict.seconds = time.perf_counter() - started
-                    verdicts[engine.name] = _combined(verdicts.get(engine.name), verdict)
-                    if verdict.reason in _TAINTING:
-                        self.worker.stop()
-                del inspection, seen
+        for kind, group in by_kind.items():
+            verdicts |= self._round(case, arena, kind, group)
+        real = self._round(case, arena, REAL, [engine for engine in engines if _goes_on(verdicts[engine.name])])
+        return verdicts | {name: _combined(verdicts[name], verdict) for name, verdict in real.items()}
+
+    def _round(self, case: Case, arena: Arena, kind: DataKind, engines: list[Engine]) -> dict[str, Verdict]:
+        if not engines:
+            return {}
+        inspection = Inspection(case, arena, self.options.problems, kind, self.options.dump)
+        # Engines often agree bit for bit, and then one look serves them all.
+        seen: dict[frozenset[str], tuple[Array, Verdict]] | None = {} if len(engines) > 1 else None
+        verdicts = {}
+        for engine in engines:
+            started = time.perf_counter()
+            verdicts[engine.name] = verdict = self._launch_and_judge(inspection, engine, seen)
+            verdict.seconds = time.perf_counter() - started
+            if verdict.reason in _TAINTING:
+                self.worker.stop()
         return verdicts
 
     def _launch_and_judge(
@@ -194,7 +208,7 @@ class Judge:
             return Verdict("fail", "out_of_bounds", "run", "it wrote past the end of its workspace", tensor="workspace")
         return after
 
-    def _send_launch(self, engine: Engine, arena: Arena, image: Array, prefill: int) -> Array:
+    def _send_launch(self, engine: Engine, arena: Arena, image: Array, prefill: tuple[int, int]) -> Array:
         after = self.worker.shared(arena.size)
         after[:] = image
         self.worker.send("run", "launch", engine.name, arena.starts, prefill)
@@ -252,7 +266,7 @@ class Judge:
             image = np.full(arena.size, NAN_BYTE, np.uint8)
             for tensor in arena.inputs:
                 memory.write(arena.at(image, tensor), tensor, np.ones(1))
-            after = self._send_launch(engine, arena, image, NAN_BYTE)
+            after = self._send_launch(engine, arena, image, (NAN_BYTE, NAN_BYTE))
             answer = self._receive_launch(image, after)
             if isinstance(answer, Stopped):
                 return answer
@@ -265,14 +279,12 @@ def _preparation(graph: Graph, until: str, engines: str) -> tuple[Any, ...]:
     return "validate" if until == "validate" else "build", "prepare", graph, until, engines
 
 
-def _goes_on(verdict: Verdict | None) -> bool:
+def _goes_on(verdict: Verdict) -> bool:
     # What looks unwritten under NaN may be the old contents times zero; the sentinel tells them apart.
-    return verdict is None or verdict.outcome == "pass" or verdict.reason == "unwritten"
+    return verdict.outcome == "pass" or verdict.reason == "unwritten"
 
 
-def _combined(first: Verdict | None, second: Verdict) -> Verdict:
-    if first is None:
-        return second
+def _combined(first: Verdict, second: Verdict) -> Verdict:
     seconds = first.seconds + second.seconds
     if first.reason == "unwritten" and second.reason in ("matched", "wrong_value"):
         message = first.message.replace("was not written", "is NaN").replace("are unwritten", "are wrong")

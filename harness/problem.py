@@ -25,9 +25,27 @@ Answer = TypeVar("Answer")
 class DataKind:
     exact: bool
     exact_limit: float = math.inf
+    banded: bool = False
 
 
 REAL = DataKind(exact=False)
+# Full mantissas, but no term is small enough to go missing unseen: one launch shows what the other two kinds would.
+BANDED = DataKind(exact=False, banded=True)
+BANDED_PRODUCTS = 2**24  # below this a launch is too cheap to save
+BANDED_TERMS = 2**16  # up to this, an fp32 sum's bound is under a quarter of the smallest term
+
+
+def suits_banded_data(graph: Graph, declared: frozenset[str]) -> bool:
+    """Whether it is a large 16-bit product of generated data, whose only notable error is the output's rounding."""
+    node = graph.nodes[0]
+    terms = OPS[node.op].terms(node)
+    return (
+        terms * graph.outputs[0].size >= BANDED_PRODUCTS
+        and 0 < terms <= BANDED_TERMS
+        and (len(graph.nodes), len(graph.inputs), node.compute_dtype) == (1, 2, "fp32")
+        and all(tensor.dtype in ("fp16", "bf16") and not tensor.fill for tensor in graph.tensors.values())
+        and declared <= {"spreads_nonfinite"}
+    )
 
 
 def exact_kind(graph: Graph, declared: frozenset[str]) -> DataKind:
@@ -45,7 +63,7 @@ class Trial:
         self.graph = graph
         self._memos: list[dict[Any, Array]] = [{} for _ in graph.nodes]
         self._expected: dict[frozenset[str], dict[str, Estimate]] = {}
-        data = Draw(graph, seed, kind.exact, kind.exact_limit, salts or {})
+        data = Draw(graph, seed, kind.exact, kind.exact_limit, kind.banded, salts or {})
         scalars = (tensor for tensor in graph.tensors.values() if tensor.value is not None)
         data.known |= {tensor.name: Estimate(np.asarray(tensor.value)) for tensor in scalars}
         for number, node in enumerate(graph.nodes):

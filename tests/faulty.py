@@ -268,3 +268,34 @@ class AdmitsOneProcess(BuildsSlowly):
         except OSError as error:
             raise Unavailable("the device is busy") from error
         super().__init__(*arguments)
+
+
+class Stateless(Faulty):
+    """A library on a CPU without a build stage. It counts its launches, and its option `fault` names a class here."""
+
+    kind, stages = "cpu", ("run",)
+
+    def is_bad(self, graph):
+        with Path("launches.txt").open("a") as file:
+            print(graph.dtype, graph.outputs[0].shape[0], file=file)
+        return "fault" in self.options
+
+    def spoil(self):
+        globals()[self.options["fault"]].spoil(self)
+
+
+class KeepsPlans(Stateless):
+    stages = ("build", "run")
+
+
+class ReadsPastInput(Faulty):
+    def spoil(self):
+        last = self.graph.inputs[-1]
+        self.y[0, 0] += 0 * bytes_at(self.pointers[last.name] + last.nbytes, 2).view(self.y.dtype)[0]
+
+
+class DropsOneTerm(Faulty):
+    def spoil(self):
+        a, b = (array(self.pointers, tensor).astype(np.float32) for tensor in self.graph.inputs)
+        smallest = np.abs(a[1] * b[:, 2]).argmin()
+        self.y[1, 2] = a[1] @ b[:, 2] - a[1, smallest] * b[smallest, 2]

@@ -86,6 +86,10 @@ class Op(ABC):
     def reference(self, node: Node, given: Estimates, arithmetic: Arithmetic) -> Estimates:
         """The float64 answer and its bound for each output port, before rounding to the output's type."""
 
+    def terms(self, node: Node) -> int:
+        """If each output element is one sum of products of the two inputs, how many it has."""
+        return 0
+
     def scratch_elements(self, node: Node) -> int:
         """The size of what the reference makes beyond its ports, where that can be far larger than they are."""
         return 0

@@ -145,7 +145,6 @@ class Convolution(Op):
         return padding_cells(forward_shapes(node)[0], node.attrs)
 
     def terms(self, node: Node) -> int:
-        """Products in the sum for one output element."""
         return math.prod(forward_shapes(node)[1][1:])
 
     def draw(self, node: Node, data: Draw) -> None:

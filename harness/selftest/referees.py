@@ -114,7 +114,7 @@ class Tolerances:
         problem, opinion = self._problem(case), Opinion()
         for engine in prepared.engines:
             after = problem.image.copy()
-            if isinstance(answer := executor.call("launch", after, engine.name, problem.arena.starts, 0), Stopped):
+            if isinstance(answer := executor.call("launch", after, engine.name, problem.arena.starts, (0, 0)), Stopped):
                 return _stopped(answer)
             outputs = case.graph.outputs
             got = {x.name: memory.read(problem.arena.at(after, x), x).astype(np.float64) for x in outputs}
