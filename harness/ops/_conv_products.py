@@ -14,6 +14,8 @@ from opmatrix.harness.ops.base import Attrs
 TILE_ELEMENTS = 2**20  # of patches: enough to keep BLAS busy, and a bound on memory
 WIDE_ENOUGH = 1024  # output positions; past this, joining samples only costs a copy
 
+Index = tuple[slice, ...]
+
 
 @dataclass
 class Geometry:
@@ -45,12 +47,18 @@ class Geometry:
     def wgrad(self, dy: Array, x: Array) -> Array:
         patches, groups = self._patches(self._padded(x)), self.attrs["groups"]
         rows, columns = self.w[0] // groups, math.prod(self.w[1:])
-        dw = np.zeros((groups, rows, columns), x.dtype)
-        for patch_tile, y_tile in self._tiles():
+
+        def share(patch_tile: Index, y_tile: Index) -> Array:
             # With the batch moved next to space, one product sums over both.
             gradients = np.moveaxis(dy[y_tile], 0, 1).reshape(groups, rows, -1)
             inputs = np.moveaxis(patches[patch_tile], 0, len(self.w) - 1).reshape(groups, columns, -1)
-            dw += gradients @ inputs.swapaxes(1, 2)
+            return gradients @ inputs.swapaxes(1, 2)
+
+        # Each further tile costs a pass over dw, so a large filter gets large tiles.
+        first, *others = self._tiles(max(TILE_ELEMENTS, 2 * math.prod(self.w)))
+        dw = share(*first)
+        for tile in others:
+            dw += share(*tile)
         return self._oriented(dw.reshape(self.w))
 
     def _padded(self, x: Array) -> Array:
@@ -72,10 +80,10 @@ class Geometry:
     def _grouped(self, tile: Array, rows: int) -> Array:
         return tile.reshape(len(tile), self.attrs["groups"], rows, -1)
 
-    def _tiles(self) -> Iterator[tuple[tuple[slice, ...], tuple[slice, ...]]]:
+    def _tiles(self, elements: int = TILE_ELEMENTS) -> Iterator[tuple[Index, Index]]:
         """Indices into the patches and into y: a few samples, or a few rows of one."""
         per_row = self.x[1] * math.prod(self.w[2:]) * math.prod(self.y[3:])
-        rows = max(1, TILE_ELEMENTS // per_row)
+        rows = max(1, elements // per_row)
         samples = max(1, min(rows // self.y[2], WIDE_ENOUGH // math.prod(self.y[2:])))
         for sample in range(0, self.y[0], samples):
             for row in range(0, self.y[2], rows):
