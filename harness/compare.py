@@ -43,6 +43,8 @@ def compare(got: Array, expected: Estimate, dtype: DType) -> Comparison:
         part = slice(start, start + BLOCK)
         block, value = as_numbers(numbers[part]), values[part]
         error = errors if isinstance(errors, float) else errors[part]
+        if dtype.is_float and (block == value).all():  # usual on exact data
+            continue
         ratios = np.abs(block - value) / bound_of(value, error, dtype)
         if not (ratio := float(ratios.max())) <= 1 or dtype.name == "bool":  # written so that NaN comes here too
             answers = (value, *(other[part] for other in others))
