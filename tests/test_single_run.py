@@ -62,7 +62,7 @@ def test_planted_faults_are_caught_with_every_product_launched_once(monkeypatch)
         if (ops := [op for op in fault.ops if op in products])
         and (dtypes := [dtype for dtype in fault.dtypes if dtype in ("fp16", "bf16")])
     ]
-    score = Score(catalog, select_cases(["conv", "matmul", "fusions"], "quick", backend="cpu"), lambda text: None)
+    score = Score(catalog, select_cases([], "quick", backend="cpu"), lambda text: None)
     score.plant(faults, covered_only=False)
     score.hunt(OurJudge("cpu", 0), 0)
     assert score.is_green and len(score.cells) > 30, describe(score, [OURS])
