@@ -81,7 +81,7 @@ known:
     why: The fused engine gets an output with gaps wrong.
 
   # infinity_becomes_zero
-  - when: {op: conv_fprop, version: *version, engine: "eng47_*", dtype: fp16, nonfinite: true}
+  - when: {op: conv_fprop, version: *version, engine: "eng47_*", dtype: fp16, nonfinite: true, got: 0, expected: [inf, -inf]}
     reason: wrong_value
     why: An infinite result comes out as 0.
 
@@ -175,43 +175,52 @@ known:
     flaky: true
     why: The decoding kernel's bits vary from run to run, with no note that says so.
 
-  # Precision that is lost without a numerical note to say so
+  # Precision that is lost without a numerical note to say so. Exact data still judge these engines' geometry:
+  # a failure on them is excused only under a fill, or where sums outgrow the type's whole numbers.
 
   # wgrad_bf16_partial_sums, split_sums_are_rounded, gradients_sum_in_fp16
-  - when: {op: conv_wgrad, version: *version, engine: "eng47_*", dtype: bf16, error_ratio: {max: 1000}}
+  - when: &wgrad47 {op: conv_wgrad, version: *version, engine: "eng47_*", dtype: bf16, message: &real "*on real data*",
+                    error_ratio: {max: 1000}}
     reason: wrong_value
     why: &partial_sums Partial sums are rounded to the 16-bit type.
-  - when: {op: conv_wgrad, version: *version, engine: "eng61_*", dtype: fp16, error_ratio: {max: 1000}}
+  - {when: {<<: *wgrad47, message: "*", dy.size: {min: 10000}, error_ratio: {max: 64}}, reason: wrong_value, why: *partial_sums}
+  - {when: {<<: *wgrad47, engine: "eng61_*", dtype: fp16}, reason: wrong_value, why: *partial_sums}
+  - when: {<<: *wgrad47, engine: "eng62_*", dtype: &half [fp16, bf16], error_ratio: {max: 100}}
     reason: wrong_value
     why: *partial_sums
-  - when: {op: conv_wgrad, version: *version, engine: "eng62_*", dtype: &half [fp16, bf16], error_ratio: {max: 100}}
+  - when: &filled {op: conv_wgrad, version: *version, engine: "eng61_*", dtype: fp16, dy.fill: uniform, error_ratio: {max: 32}}
     reason: wrong_value
     why: *partial_sums
-  - when: {op: conv_dgrad, version: *version, engine: "eng63_*", dtype: *half, error_ratio: {max: 10}}
+  - {when: {<<: *filled, engine: ["eng47_*", "eng62_*"], dtype: bf16}, reason: wrong_value, why: *partial_sums}
+  - {when: {<<: *filled, op: conv_dgrad, engine: "eng63_*", dtype: *half, error_ratio: {max: 10}}, reason: wrong_value, why: *partial_sums}
+  - when: {op: conv_dgrad, version: *version, engine: "eng2_*", dtype: fp16, message: *real, error_ratio: {max: 1000}}
     reason: wrong_value
-    why: *partial_sums
-  - when: {op: conv_dgrad, version: *version, engine: "eng2_*", dtype: fp16, error_ratio: {max: 1000}}
-    reason: wrong_value
-    why: Products or short runs of them are rounded to fp16.
+    why: &short_runs Products or short runs of them are rounded to fp16.
+  - {when: {<<: *filled, op: conv_dgrad, engine: "eng2_*"}, reason: wrong_value, why: *short_runs}
 
   # wgrad_transform_without_a_note
-  - when: {op: conv_wgrad, version: *version, engine: "eng17_*", "w.shape[-1]": 3, error_ratio: {max: 10}}
+  - when: &wgrad17 {op: conv_wgrad, version: *version, engine: "eng17_*", "w.shape[-1]": 3, message: *real, error_ratio: {max: 10}}
     reason: wrong_value
     why: &transform The errors are those of a Winograd transform, which the engine does not declare.
-  - when: {op: conv_wgrad, version: *version, engine: "eng17_*", "w.shape[-1]": 5, got: {min: -1000, max: 1000}}
+  - when: {<<: *wgrad17, "w.shape[-1]": 5, message: "*"}
+    reason: wrong_value
+    why: *transform
+  - when: {op: conv_wgrad, version: *version, engine: "eng17_*", "w.shape[-1]": 5, message: *real, got: {min: -1000, max: 1000}}
     reason: wrong_value
     why: *transform
 
   # matmul_tf32_without_a_note
-  - when: {op: matmul, version: *version, engine: [eng0, "eng0_*"], dtype: fp32, error_ratio: {max: 1000}}
+  - when: &cublas {op: matmul, version: *version, engine: [eng0, "eng0_*"], dtype: fp32, message: *real, error_ratio: {max: 1000}}
     reason: wrong_value
-    why: The cuBLASLt engine uses TF32 without the TENSOR_CORE note.
+    why: &tf32 The cuBLASLt engine uses TF32 without the TENSOR_CORE note.
+  - {when: {<<: *cublas, message: "*", a.fill: [uniform, normal, constant, values]}, reason: wrong_value, why: *tf32}
 
   # fp8_sums_are_short
-  - when: {op: [conv_fprop, conv_dgrad, conv_wgrad, matmul], version: *version, engine: ["eng2_*", "eng4_*"],
-           dtype: [fp8_e4m3, fp8_e5m2], error_ratio: {max: 250}}
+  - when: &fp8 {op: [conv_fprop, conv_dgrad, conv_wgrad, matmul], version: *version, engine: ["eng2_*", "eng4_*"],
+                dtype: [fp8_e4m3, fp8_e5m2], message: *real, error_ratio: {max: 250}}
     reason: wrong_value
-    why: Sums of fp8 products keep about 14 bits, though fp32 was asked for.
+    why: &short_sums Sums of fp8 products keep about 14 bits, though fp32 was asked for.
+  - {when: {<<: *fp8, op: matmul, message: "*", a.fill: uniform}, reason: wrong_value, why: *short_sums}
 
   # approximate_functions
   - when: {op: [pointwise, "*+pointwise"], version: *version, engine: "eng*", mode: ["*tanh*", sin],
@@ -220,10 +229,12 @@ known:
     why: tanh and sin are the hardware's approximations.
 
   # max_pooling_gradient_sums_in_fp16
-  - when: {op: pooling_backward, version: *version, engine: legacy, mode: max, dtype: *half, error_ratio: {max: 5000}}
+  - when: &overlap {op: pooling_backward, version: *version, engine: legacy, mode: max, dtype: *half, message: *real,
+                    error_ratio: {max: 5000}}
     reason: wrong_value
     flaky: true
-    why: Where windows overlap, their gradients are added in the 16-bit type.
+    why: &added Where windows overlap, their gradients are added in the 16-bit type.
+  - {when: {<<: *overlap, message: "*", window: {min: 35}}, reason: wrong_value, flaky: true, why: *added}
 
   # softmax_rounds_twice
   - when: {op: softmax, version: *version, dtype: *half, log: false, error_ratio: {max: 3}}
