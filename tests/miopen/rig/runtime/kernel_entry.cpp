@@ -27,10 +27,14 @@ namespace fibers {
 
 constexpr size_t stack_size = 64 << 10;
 
+enum class State { ready, at_exchange, at_barrier, done };
+
 struct Fiber {
     void* top;
     dim3 index;
-    bool done;
+    State state;
+    unsigned source_lane;
+    uint64_t offered, received;
     std::unique_ptr<char[]> stack{new char[stack_size]};
 };
 
@@ -38,44 +42,63 @@ void* scheduler;
 Fiber* volatile current;
 std::function<void()> body;
 
-void start() {
-    body();
-    current->done = true;
+void pause(State state) {
+    current->state = state;
     switch_stack(&current->top, scheduler);
 }
 
+void start() {
+    body();
+    pause(State::done);
+}
+
+bool wake(std::vector<Fiber>& threads, State waiting) {
+    bool any = false;
+    for (Fiber& thread : threads)
+        if (thread.state == waiting) thread.state = State::ready, any = true;
+    return any;
+}
+
+// Lanes that wait at an exchange trade values, and go on. As on a GPU, a lane that takes no part gives 0.
+bool exchange(std::vector<Fiber>& threads) {
+    for (size_t i = 0; i < threads.size(); ++i) {
+        size_t source = i - i % warpSize + threads[i].source_lane;
+        bool active = source < threads.size() && threads[source].state == State::at_exchange;
+        threads[i].received = active ? threads[source].offered : 0;
+    }
+    return wake(threads, State::at_exchange);
+}
+
 void run_block(std::vector<Fiber>& threads, const rig::Launch& launch) {
-    unsigned i = 0, running = 0;
+    unsigned i = 0;
     for (Fiber& thread : threads) {
         thread.index = {i % blockDim.x, i / blockDim.x % blockDim.y, i / blockDim.x / blockDim.y};
         ++i;
         // The last block of a dimension may be partial.
-        thread.done = blockIdx.x * blockDim.x + thread.index.x >= launch.global[0] ||
-                      blockIdx.y * blockDim.y + thread.index.y >= launch.global[1] ||
-                      blockIdx.z * blockDim.z + thread.index.z >= launch.global[2];
-        if (thread.done) continue;
+        bool outside = blockIdx.x * blockDim.x + thread.index.x >= launch.global[0] ||
+                       blockIdx.y * blockDim.y + thread.index.y >= launch.global[1] ||
+                       blockIdx.z * blockDim.z + thread.index.z >= launch.global[2];
+        thread.state = outside ? State::done : State::ready;
         // Six registers, the address to return to, and a word that aligns the stack as a call would.
         void** frame = reinterpret_cast<void**>(thread.stack.get() + stack_size) - 8;
         frame[6] = reinterpret_cast<void*>(start);
         thread.top = frame;
-        ++running;
     }
-    while (running) {  // one pass takes every thread to its next barrier
+    do {  // one pass takes every thread to its next exchange or barrier
         for (Fiber& thread : threads) {
-            if (thread.done) continue;
+            if (thread.state != State::ready) continue;
             current = &thread;
             threadIdx = thread.index;
             switch_stack(&scheduler, thread.top);
-            running -= thread.done;
         }
-    }
+    } while (exchange(threads) || wake(threads, State::at_barrier));
 }
 
 template <class T>
 T next_argument(rig::Launch& launch) {
     T value;
     if constexpr (std::is_pointer_v<T>)
-        value = static_cast<T>(launch.next_pointer());
+        value = (T)launch.next_pointer();  // only this cast changes the address space
     else
         std::memcpy(&value, launch.next_value(sizeof(T), alignof(T)), sizeof(T));
     return value;
@@ -95,8 +118,16 @@ void run_grid(void (*kernel)(Args...), rig::Launch& launch) {
 
 }  // namespace fibers
 
-void __syncthreads() { switch_stack(&fibers::current->top, fibers::scheduler); }
+void __syncthreads() { fibers::pause(fibers::State::at_barrier); }
 
-extern "C" [[gnu::externally_visible]] void run_kernel(rig::Launch& launch) {
-    fibers::run_grid(CPU_KERNEL_NAME, launch);
+uint64_t rig::exchange_bits(uint64_t bits, unsigned source_lane) {
+    fibers::current->offered = bits;
+    fibers::current->source_lane = source_lane % warpSize;
+    fibers::pause(fibers::State::at_exchange);
+    return fibers::current->received;
+}
+
+extern "C" [[gnu::visibility("default")]] void run_kernel(rig::Launch& launch) {
+#define KERNEL(kernel) if (launch.name == #kernel) fibers::run_grid(kernel, launch);
+    CPU_KERNELS
 }

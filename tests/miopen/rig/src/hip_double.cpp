@@ -1,5 +1,6 @@
 // A HIP runtime with one "device": host memory and the CPU. Every call is synchronous.
 #include <hip/hip_runtime_api.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -27,6 +28,10 @@ namespace {
 constexpr char architecture[] = "gfx90a:sramecc+:xnack-";
 constexpr int compute_units = 104, warp_size = 64, shared_memory = 64 << 10, max_threads = 1024;
 constexpr size_t total_memory = size_t{8} << 30, page = 4096;
+
+// An allocation has slack, as a GPU's large pages give. An overrun beyond it faults, and so cannot harm a later case.
+constexpr size_t fence = 64 << 20;
+size_t padded(size_t size) { return (size / page + 2) * page; }
 
 std::recursive_mutex lock;  // guards the allocations, and lets one kernel run at a time
 std::map<const char*, size_t> allocations;
@@ -117,10 +122,9 @@ hipError_t hipMalloc(void** out, size_t size) {
     if (!out || size == 0) return give(out, nullptr);
     std::lock_guard guard(lock);
     if (size > total_memory - allocated) return hipErrorOutOfMemory;
-    size_t padded = (size / page + 2) * page;  // slack, as a GPU's large pages give
-    *out = std::aligned_alloc(page, padded);
-    if (!*out) return hipErrorOutOfMemory;
-    std::memset(*out, 0xff, padded);  // unwritten memory reads as NaN
+    *out = mmap(nullptr, padded(size) + fence, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (*out == MAP_FAILED || mprotect(*out, padded(size), PROT_READ | PROT_WRITE) != 0) return hipErrorOutOfMemory;
+    std::memset(*out, 0xff, padded(size));  // unwritten memory reads as NaN
     allocations[static_cast<char*>(*out)] = size;
     allocated += size;
     return hipSuccess;
@@ -132,7 +136,7 @@ hipError_t hipFree(void* pointer) {
     auto entry = allocations.extract(static_cast<char*>(pointer));
     if (!entry) return fail(hipErrorInvalidValue, "hipFree: not the start of an allocation");
     allocated -= entry.mapped();
-    std::free(pointer);
+    munmap(pointer, padded(entry.mapped()) + fence);
     return hipSuccess;
 }
 
