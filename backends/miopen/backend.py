@@ -8,12 +8,14 @@ from pathlib import Path
 from opmatrix.backends.devices.count import amd_gpus
 from opmatrix.backends.devices.gpu import hip_device
 from opmatrix.backends.miopen import elementwise, layernorm, pooling
+from opmatrix.backends.miopen.attention import attention
 from opmatrix.backends.miopen.batchnorm import batchnorm
 from opmatrix.backends.miopen.convolution import convolution
 from opmatrix.backends.miopen.driver_line import driver_line
 from opmatrix.backends.miopen.fusion import fusion
 from opmatrix.backends.miopen.library import Library
 from opmatrix.backends.miopen.recipe import Recipe
+from opmatrix.backends.miopen.reduction import reduction
 from opmatrix.harness.backend import Backend, Inexpressible, Plan, Refusal, RunFailure, Unavailable
 from opmatrix.harness.errors import unknown
 from opmatrix.harness.graph import Graph, Node
@@ -33,9 +35,11 @@ BUILDERS = {
     "pointwise": elementwise.pointwise,
     "pooling": pooling.pooling,
     "pooling_backward": pooling.pooling_backward,
-    "reduction": elementwise.reduction,
+    "reduction": reduction,
     "rmsnorm": layernorm.rmsnorm,
     "rmsnorm_backward": layernorm.rmsnorm_backward,
+    "sdpa": attention,
+    "sdpa_backward": attention,
     "softmax": elementwise.softmax,
     "softmax_backward": elementwise.softmax,
 }

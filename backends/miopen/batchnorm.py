@@ -124,7 +124,7 @@ def variance_and_epsilon(recipe: Recipe, node: Node) -> tuple[Memory, c_double]:
             return (values.astype(np.float64) ** -2).astype(values.dtype).view(np.uint8)
 
     variance = recipe.scratch(inverse.nbytes)
-    recipe.copy(inverse, variance, inverse.nbytes, to_variance)
+    recipe.compute(variance, inverse.nbytes, to_variance, inverse)
     return variance, c_double(0)
 
 

@@ -48,6 +48,16 @@ supports:
     out_0.dtype: fp32
     in_0.layout: channels_first
     out_0.layout: channels_first
+  - op: [sdpa, sdpa_backward]
+    case: [ordinary, inference, head_sizes]
+    version: {min: 3.4.0}
+    dtype: fp32
+    layout: bhsd
+  - op: reduction
+    mode: {not: mul_no_zeros}
+    case: [axes, tails]
+    engine: [default, null]
+    dtype: fp32
 
 # None of these is confirmed on a GPU. Each names the test rig's device, so that it excuses nothing on one.
 known:
@@ -88,6 +98,45 @@ known:
   - when: {op: pointwise, mode: [add, sub, mul, min_op, max_op], layout: channels_last, <<: *rig}
     reason: unwritten
     why: miopenOpTensor takes the last axis for the innermost one.
+
+  # Attention.
+  - when: &lengths
+      op: "sdpa*"
+      id:
+        - "attention/invalid.yaml::*"
+        - "attention/values.yaml::*"
+        - "attention/masks.yaml::*more_*"
+        - "attention/masks.yaml::decoding*"
+        - "attention/masks.yaml::added_mask*"
+        - "attention/shapes.yaml::lengths*"
+        - "attention/shapes.yaml::grouped_heads*"
+        - "attention/shapes.yaml::head_sizes*_values*"
+      <<: *rig
+    reason: wrong_value
+    why: &from_k Every tensor is taken to have k's shape.
+  - {when: *lengths, reason: unwritten, why: *from_k}
+  - {when: *lengths, reason: out_of_bounds, why: *from_k}
+  - {when: {op: "sdpa*", case: long_sums, <<: *rig}, reason: crash, why: *from_k, flaky: true}
+  - {when: {op: sdpa, causal_mask: true, <<: *rig}, reason: wrong_value, why: &causal The causal mask is ignored.}
+  - {when: {op: sdpa, causal_mask_bottom_right: true, <<: *rig}, reason: wrong_value, why: *causal}
+  - when: {op: "sdpa*", layout: bshd, <<: *rig}
+    reason: wrong_value
+    why: &bhsd Attention takes any packed tensor for BHSD.
+  - {when: {op: "sdpa*", id: ["*_alone_bshd*", "*transposed_keys*"], <<: *rig}, reason: wrong_value, why: *bhsd}
+
+  # Reductions.
+  - when: {op: reduction, mode: mul, engine: calculation, <<: *rig}
+    reason: wrong_value
+    why: The product starts from 0.
+  - when: {op: reduction, engine: [calculation, extreme], nonfinite: true, <<: *rig}
+    reason: wrong_value
+    why: The sum counts NaN as 0 when it is asked to propagate it, and the minimum and maximum pass over it.
+  - when: {op: reduction, mode: [min, max], case: start_value, nonfinite: true, <<: *rig}
+    reason: wrong_value
+    why: The minimum and maximum start from a finite number.
+  - when: {op: reduction, engine: bias_gradient, layout: channels_last, <<: *rig}
+    reason: wrong_value
+    why: The bias gradient takes each channel's plane for a run of consecutive values.
 
   # Fusion plans.
   - when: {op: batchnorm+pointwise, momentum: null, <<: *rig}
@@ -154,3 +203,4 @@ known:
   - when: {op: "pooling*", rule: [pooling.window, pooling.padding], <<: *rig}
     reason: accepted
     why: The pooling descriptor takes any numbers.
+  - {when: {op: "sdpa*", rule: "sdpa.*", <<: *rig}, reason: accepted, why: *shapes}

@@ -21,7 +21,7 @@ DIRECTIONS = {
 ALGORITHMS = {0: "gemm", 1: "direct", 2: "fft", 3: "winograd", 5: "implicit_gemm"}
 _CROSS_CORRELATION = 0
 _FP16_ALT_IMPL = 0
-_FULL_SEARCH, _MOST_SOLVERS = 1, 256
+_FULL_SEARCH = 1
 
 
 class _Solution(ctypes.Structure):
@@ -68,15 +68,11 @@ def _found(library: Library, node: Node, descriptor: c_void_p) -> dict[int, int]
     for number, port in enumerate("xwy", 1):
         tensor = library.tensor(node.ports.get(port) or node.ports.get(f"d{port}"))
         library.call("SetProblemTensorDescriptor", problem, number, tensor)
-    count, solutions = c_size_t(), (c_void_p * _MOST_SOLVERS)()
-    library.call("FindSolutions", library.handle, problem, None, solutions, byref(count), c_size_t(_MOST_SOLVERS))
     solvers = {}
-    for solution in map(c_void_p, solutions[: count.value]):
-        solver, algorithm = c_uint64(), c_int()
-        library.call("GetSolutionSolverId", solution, byref(solver))
-        library.call("GetSolverIdConvAlgorithm", solver, byref(algorithm))
-        library.call("DestroySolution", solution)
-        solvers[solver.value] = algorithm.value
+    for solver in library.solutions(library.handle, problem):
+        algorithm = c_int()
+        library.call("GetSolverIdConvAlgorithm", c_uint64(solver), byref(algorithm))
+        solvers[solver] = algorithm.value
     return solvers
 
 

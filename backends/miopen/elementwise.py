@@ -1,12 +1,12 @@
-"""Activations, the binary tensor ops, softmax and reductions."""
+"""Activations, negation, the binary tensor ops and softmax."""
 
 import ctypes
 from collections.abc import Iterator
-from ctypes import c_double, c_float
+from ctypes import c_float
 
 import numpy as np
 
-from opmatrix.backends.miopen.library import ONE, ZERO, data_type
+from opmatrix.backends.miopen.library import ONE, ZERO
 from opmatrix.backends.miopen.recipe import Recipe
 from opmatrix.backends.miopen.views import attribute, folded, with_leading_axes, with_trailing_axes
 from opmatrix.harness.backend import Inexpressible, Plan
@@ -14,22 +14,29 @@ from opmatrix.harness.graph import Node, Tensor
 
 # Each mode's miopenTensorOp_t, and the factor on in_1.
 _TENSOR_OPS = {"add": (0, 1), "sub": (0, -1), "mul": (1, 1), "min_op": (2, 1), "max_op": (3, 1)}
-_REDUCTIONS = ("add", "mul", "min", "max", "amax", "avg", "norm1", "norm2")
-_PROPAGATE_NAN, _NO_INDICES, _32_BIT_INDICES = 1, 0, 0
 _ACCURATE, _LOG, _OVER_CHANNELS = 1, 2, 1
 
 
 def pointwise(recipe: Recipe, node: Node) -> Iterator[Plan]:
     mode = attribute(node, "mode")
-    yield _tensor_op(recipe, node) if mode in _TENSOR_OPS else _activation(recipe, node)
+    yield (_tensor_op if mode in _TENSOR_OPS else _negation if mode == "neg" else _activation)(recipe, node)
+
+
+def _negation(recipe: Recipe, node: Node) -> Plan:
+    _take_inputs(node, 1)
+    _require_no_broadcast(node)
+    if any(tensor.dtype not in ("fp32", "fp16") for tensor in node.ports.values()):
+        raise Inexpressible("miopenTransformTensor is defined to scale only fp32 and fp16")
+    x, y = (recipe.operand(node.ports.get(port)) for port in ("in_0", "out_0"))
+    recipe.launch("TransformTensor", ctypes.pointer(c_float(-1)), *x, ZERO, *y)
+    return recipe.plan()
 
 
 def _activation(recipe: Recipe, node: Node) -> Plan:
     library, is_gradient = recipe.library, node.attrs["mode"].endswith("_bwd")
     descriptor = library.activation_descriptor(library.activation(node))
     _take_inputs(node, 2 if is_gradient else 1)
-    if len({tensor.shape for tensor in node.ports.values()}) > 1 and _broadcasts(node):
-        raise Inexpressible("MIOpen's activations do not broadcast")
+    _require_no_broadcast(node)
     recipe.facts |= library.activation_facts(descriptor)
     first, x, result = (recipe.operand(node.ports.get(port)) for port in ("in_0", "in_1", "out_0"))
     if not is_gradient:
@@ -61,6 +68,11 @@ def _take_inputs(node: Node, count: int) -> None:
         raise Inexpressible(f"MIOpen's {node.attrs['mode']} has no argument for {min(extra)}")
 
 
+def _require_no_broadcast(node: Node) -> None:
+    if len({tensor.shape for tensor in node.ports.values()}) > 1 and _broadcasts(node):
+        raise Inexpressible(f"MIOpen's {node.attrs['mode']} does not broadcast")
+
+
 def _broadcasts(node: Node) -> bool:
     try:
         return "out_0" in node and node["out_0"].shape == np.broadcast_shapes(*(t.shape for t in node.ports.values()))
@@ -88,21 +100,3 @@ def _over_channels(tensor: Tensor, axis: int) -> Tensor:
     if axis == 1 and len(tensor.shape) <= 4:
         return with_trailing_axes(tensor, 4)
     return with_trailing_axes(folded(tensor, (axis, axis + 1)), 4)
-
-
-def reduction(recipe: Recipe, node: Node) -> Iterator[Plan]:
-    library, mode = recipe.library, attribute(node, "mode")
-    if mode not in _REDUCTIONS:
-        raise Inexpressible(f"MIOpen has no reduction {mode}")
-    if node.attrs["is_deterministic"]:
-        raise Inexpressible("MIOpen's reductions cannot be asked to be deterministic")
-    descriptor = library.create("ReduceTensorDescriptor")
-    options = (data_type(node.compute_dtype), _PROPAGATE_NAN, _NO_INDICES, _32_BIT_INDICES)
-    library.call("SetReduceTensorDescriptor", descriptor, _REDUCTIONS.index(mode), *options)
-    full, reduced = (recipe.operand(node.ports.get(port)) for port in ("in", "out"))
-    size = library.size("GetReductionWorkspaceSize", library.handle, descriptor, full[0], reduced[0])
-    in_doubles = "in" in node and node["in"].dtype == "fp64"
-    one, zero = (ctypes.pointer(c_double(1)), ctypes.pointer(c_double(0))) if in_doubles else (ONE, ZERO)
-    no_indices = recipe.workspace(0)
-    recipe.launch("ReduceTensor", descriptor, *no_indices, *recipe.workspace(size), one, *full, zero, *reduced)
-    yield recipe.plan()

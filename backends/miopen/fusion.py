@@ -7,10 +7,11 @@ from itertools import pairwise
 from opmatrix.backends.miopen.batchnorm import add_batchnorm, in_four_dimensions
 from opmatrix.backends.miopen.convolution import convolution_descriptor
 from opmatrix.backends.miopen.fusion_plan import FusionPlan
+from opmatrix.backends.miopen.layernorm import add_layernorm
 from opmatrix.backends.miopen.library import ONE
-from opmatrix.backends.miopen.recipe import Recipe
+from opmatrix.backends.miopen.recipe import Recipe, each_way
 from opmatrix.backends.miopen.views import in_two_dimensions, one_description, with_leading_axes, with_trailing_axes
-from opmatrix.harness.backend import Inexpressible, Plan, Refusal
+from opmatrix.harness.backend import Inexpressible, Plan
 from opmatrix.harness.graph import Graph, Node, Tensor
 
 _INFERENCE = ("batchnorm_inference", "batchnorm_inference_variance_ext")
@@ -23,17 +24,7 @@ Way = Callable[[Recipe, Sequence[Node]], Plan]
 
 def fusion(recipe: Recipe, graph: Graph) -> Iterator[Plan]:
     _require_a_chain(graph)
-    errors: list[Exception] = []
-    ways = _ways(graph.nodes)
-    for way in ways:
-        try:
-            plan = way(recipe.fresh(), graph.nodes)
-        except (Inexpressible, Refusal) as error:
-            errors.append(error)
-        else:
-            yield plan
-    if len(errors) == len(ways):
-        raise next((error for error in errors if isinstance(error, Refusal)), errors[-1])
+    return each_way(recipe, _ways(graph.nodes), graph.nodes)
 
 
 def _ways(nodes: Sequence[Node]) -> list[Way]:
@@ -44,6 +35,8 @@ def _ways(nodes: Sequence[Node]) -> list[Way]:
         return [_forward_call, _forward_plan]
     if kinds == ["conv_fprop", "add", "add", "activation"]:
         return [_residual_call]
+    if kinds == ["add", "layernorm"]:
+        return [_layernorm_call]
     if kinds[0] == "conv_fprop" and set(kinds[1:]) <= {"add", "inference", "activation"}:
         return [_forward_plan]
     raise Inexpressible("MIOpen has no fusion of these ops")
@@ -147,6 +140,14 @@ def _residual_call(recipe: Recipe, nodes: Sequence[Node]) -> Plan:
     sums = (ONE, *recipe.operand(residual), *recipe.operand(bias))
     recipe.launch("ConvolutionBiasActivationForward", *convolution, *sums, activation, *y)
     return recipe.plan("fused_call", _ANY_SOLVER)
+
+
+def _layernorm_call(recipe: Recipe, nodes: Sequence[Node]) -> Plan:
+    add, norm = nodes
+    if len({tensor.shape for tensor in add.ports.values()}) > 1:
+        raise Inexpressible("miopenAddLayerNormForward adds tensors of one shape")
+    add_layernorm(recipe, _with_ports(norm, x=add["in_0"]), add["in_1"])
+    return recipe.plan("fused_call")
 
 
 def _joined_backward(norm: Node, act: Node, backward: Node) -> Node:

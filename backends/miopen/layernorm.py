@@ -12,12 +12,18 @@ from opmatrix.harness.graph import Node, Tensor
 from opmatrix.harness.layouts import packed_strides
 from opmatrix.harness.ops.rmsnorm import normalized_axes, scale_is_a_tail
 
-_WITHOUT_WEIGHTS, _WITH_WEIGHTS, _T5_WITH_WEIGHTS = 0, 1, 5
+_WITHOUT_WEIGHTS, _WITH_WEIGHTS, _ADD_WITH_WEIGHTS, _T5_WITH_WEIGHTS = 0, 1, 3, 5
 _DEFAULT_EPSILON = 1e-5
 _STATISTICS = ("mean", "inv_variance")
 
 
 def layernorm(recipe: Recipe, node: Node) -> Iterator[Plan]:
+    add_layernorm(recipe, node)
+    yield recipe.plan()
+
+
+def add_layernorm(recipe: Recipe, node: Node, residual: Tensor | None = None) -> None:
+    """Add the call to the recipe. With a residual, it normalises the sum of x and that."""
     first = _first_axis(node)
     x, scale, bias, y, mean, inverse = (
         recipe.operand(node.ports.get(port)) for port in ("x", "scale", "bias", "y", *_STATISTICS)
@@ -25,8 +31,11 @@ def layernorm(recipe: Recipe, node: Node) -> Iterator[Plan]:
     unwanted = [] if _saves(node) else [recipe.temporary(_statistic(node["x"], first)) for _ in _STATISTICS]
     statistics = (argument for pair in unwanted or (mean, inverse) for argument in pair)
     epsilon = c_float(scalar(node, "epsilon"))
-    recipe.launch("LayerNormForward", _WITH_WEIGHTS, *x, *scale, *bias, epsilon, first, *y, *statistics)
-    yield recipe.plan()
+    rest = (*scale, *bias, epsilon, first, *y, *statistics)
+    if residual:
+        recipe.launch("AddLayerNormForward", _ADD_WITH_WEIGHTS, *x, *recipe.operand(residual), *rest)
+    else:
+        recipe.launch("LayerNormForward", _WITH_WEIGHTS, *x, *rest)
 
 
 def layernorm_backward(recipe: Recipe, node: Node) -> Iterator[Plan]:

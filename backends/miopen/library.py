@@ -42,6 +42,7 @@ ONE, ZERO = ctypes.pointer(c_float(1)), ctypes.pointer(c_float(0))
 
 MATH_TYPE, PEDANTIC = 3, 1
 
+_MOST_SOLVERS = 256
 _ALLOC_FAILED, _OPERATIONS_SKIPPED = 4, 9
 # How MIOpen words a failure of the compiler, the HIP runtime or rocBLAS.
 _BREAKDOWN = re.compile(
@@ -54,8 +55,8 @@ class Library(DescriptorLibrary):
     def __init__(self, library: ctypes.CDLL, stream: int, searches: bool) -> None:
         super().__init__(library, "miopen", [_ALLOC_FAILED], [_OPERATIONS_SKIPPED])
         self.searches = searches  # whether convolution solvers come from a full search
-        self.handle = c_void_p()
-        self.call("CreateWithStream", byref(self.handle), c_void_p(stream))
+        self._stream = c_void_p(stream)
+        self.handle = self.new_handle()
         # The attribute has no symbol of its own, so it is tried here, where the complaint reaches no row.
         self.has_math_type = False
         with suppress(Refusal):
@@ -106,6 +107,19 @@ class Library(DescriptorLibrary):
         self.call(create, byref(made), *arguments)
         weakref.finalize(made, self.call, destroy, c_void_p(made.value)).atexit = False
         return made
+
+    def new_handle(self) -> c_void_p:
+        return self.owned("CreateWithStream", "Destroy", self._stream)
+
+    def solutions(self, handle: c_void_p, problem: c_void_p) -> dict[int, c_void_p]:
+        """What Find 2.0 gives for a problem, by solver id, the best first."""
+        count, found = c_size_t(), (c_void_p * _MOST_SOLVERS)()
+        self.call("FindSolutions", handle, problem, None, found, byref(count), c_size_t(_MOST_SOLVERS))
+        solutions = {}
+        for solution in map(c_void_p, found[: count.value]):
+            weakref.finalize(solution, self.call, "DestroySolution", c_void_p(solution.value)).atexit = False
+            solutions[self.size("GetSolutionSolverId", solution)] = solution
+        return solutions
 
     def activation(self, node: Node) -> Activation:
         """The activation that computes a pointwise node's function, or its gradient."""

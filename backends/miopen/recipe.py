@@ -1,14 +1,14 @@
 """A list of MIOpen calls, written at build time and made once the pointers are known."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from ctypes import c_size_t, c_void_p
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from opmatrix.backends.miopen.library import Library
-from opmatrix.harness.backend import Device, Plan
+from opmatrix.harness.backend import Device, Inexpressible, Plan, Refusal
 from opmatrix.harness.dtypes import Array
 from opmatrix.harness.graph import Tensor
 
@@ -24,6 +24,8 @@ class Scratch:
 
 Memory = Tensor | Scratch
 Operand = tuple[c_void_p | None, Memory | None]  # a descriptor and a pointer
+Address = Callable[[Memory], int]
+Problem = TypeVar("Problem")
 
 
 class Recipe:
@@ -33,7 +35,7 @@ class Recipe:
         self.library, self._device = library, device
         self.facts: dict[str, Any] = {}
         self.kept: list[Any] = []  # descriptors that MIOpen may refer to, though no later call names them
-        self._steps: list[Callable[[Callable[[Memory], int]], None]] = []
+        self._steps: list[Callable[[Address], None]] = []
         self._workspace = 0
 
     def fresh(self) -> "Recipe":
@@ -56,29 +58,37 @@ class Recipe:
     def temporary(self, like: Tensor | None) -> Operand:
         return self.library.tensor(like), self.scratch(like.nbytes) if like else None
 
+    def add(self, step: Callable[[Address], None]) -> None:
+        self._steps.append(step)
+
     def call(self, name: str, *arguments: Any) -> None:
-        def step(address: Callable[[Memory], int]) -> None:
+        def step(address: Address) -> None:
             self.library.call(
                 name, *(c_void_p(address(each)) if isinstance(each, Memory) else each for each in arguments)
             )
 
         self.library.require(name)
-        self._steps.append(step)
+        self.add(step)
 
     def launch(self, name: str, *arguments: Any) -> None:
         """A call that takes the handle first."""
         self.call(name, self.library.handle, *arguments)
 
-    def copy(self, source: Memory, target: Memory, nbytes: int, convert: Callable[[Array], Array] = np.asarray) -> None:
-        """Copy through the host; `convert` maps bytes to bytes."""
+    def compute(self, target: Memory, nbytes: int, function: Callable[..., Array], *sources: Memory) -> None:
+        """Fill `target` on the host; `function` maps `nbytes` bytes of each source to as many."""
 
-        def step(address: Callable[[Memory], int]) -> None:
-            data = np.empty(nbytes, np.uint8)
+        def step(address: Address) -> None:
             self._device.synchronize()
-            self._device.download(data, address(source))
-            self._device.upload(address(target), convert(data))
+            copies = [np.empty(nbytes, np.uint8) for _ in sources]
+            for data, source in zip(copies, sources, strict=True):
+                self._device.download(data, address(source))
+            with np.errstate(all="ignore"):
+                self._device.upload(address(target), function(*copies))
 
-        self._steps.append(step)
+        self.add(step)
+
+    def copy(self, source: Memory, target: Memory, nbytes: int) -> None:
+        self.compute(target, nbytes, np.asarray, source)
 
     def plan(self, engine: str = "default", arithmetic: Collection[str] = ()) -> Plan:
         def run(pointers: Mapping[str, int], workspace: int) -> None:
@@ -86,3 +96,17 @@ class Recipe:
                 step(lambda memory: workspace + memory.offset if isinstance(memory, Scratch) else pointers[memory.name])
 
         return Plan(run, engine, arithmetic, self._workspace, self.facts)
+
+
+def each_way(recipe: Recipe, ways: Sequence[Callable[[Recipe, Problem], Plan]], problem: Problem) -> Iterator[Plan]:
+    """The plan of each way that builds. If none does, MIOpen's own refusal is the reason to give."""
+    errors: list[Exception] = []
+    for way in ways:
+        try:
+            plan = way(recipe.fresh(), problem)
+        except (Inexpressible, Refusal) as error:
+            errors.append(error)
+        else:
+            yield plan
+    if len(errors) == len(ways):
+        raise next((error for error in errors if isinstance(error, Refusal)), errors[-1])

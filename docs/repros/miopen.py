@@ -139,6 +139,114 @@ def pooling(mode, window, padding, stride):
     return descriptor
 
 
+class Argument(ctypes.Structure):
+    _fields_ = (("id", ctypes.c_uint), ("descriptor", c_void_p), ("buffer", c_void_p))
+
+
+def attention(q, k, v, scale=1, bias=None, causal=False, order=None):
+    """Compares the first forward solution with NumPy. The numbers are those of miopenTensorArgumentId_t."""
+    o, rows, mask = unwritten(q.shape, order), (*q.shape[:3], 1), ctypes.c_int(causal)
+    tensors = {4: Tensor(k, order), 5: Tensor(q, order), 6: Tensor(v, order), 16: o}
+    tensors |= {19: unwritten(rows), 20: unwritten(rows)} | ({} if bias is None else {36: Tensor(bias)})
+    for number in (*range(7, 16), 17, 18):  # every scale is 1; dropout and the amax outputs are 0
+        tensors[number] = Tensor(np.full((1, 1, 1, 1), number < 13))
+    call("SetMhaDescriptor", descriptor := create("MhaDescriptor"), c_float(scale))
+    problem, solution, count, size = create("MhaProblem", descriptor, 0), c_void_p(), c_size_t(), c_size_t()
+    for number, tensor in tensors.items():
+        call("SetProblemTensorDescriptor", problem, number, tensor.descriptor)
+    call("FindSolutions", handle, problem, None, byref(solution), byref(count), c_size_t(1))
+    call("GetSolutionWorkspaceSize", solution, byref(size))
+    arguments = [(number, None, tensor.pointer) for number, tensor in tensors.items()]
+    array = (Argument * (len(arguments) + 1))(*arguments, (2**31 + 1, None, ctypes.addressof(mask)))
+    call("RunSolution", handle, solution, c_size_t(len(array)), array, unwritten(size.value).pointer, size)
+    if k.shape != v.shape:
+        print("accepted k of", k.shape, "with v of", v.shape)
+        return
+    weights = np.exp(scale * q @ k.swapaxes(2, 3) + (0 if bias is None else bias))
+    weights = np.tril(weights) if causal else weights
+    compare(o.read(), weights / weights.sum(3, keepdims=True) @ v)
+
+
+def reduce_calculation(op, x):
+    """Along axis 0, with MIOPEN_REDUCE_CALCULATION_PROPAGATE_NAN."""
+    y, workspace = unwritten(x.shape[1:]), unwritten(4096).pointer
+    call("ReduceCalculationForward", handle, 1, workspace, c_size_t(4096), *Tensor(x), 0, op, *y)
+    return y.read()
+
+
+def reduce_extreme(x, order=None):
+    """The maximum along axis 1."""
+    y, indices = (unwritten(x[:, 0].shape) for _ in range(2))
+    strides = ints(*(stride // 4 for stride in y.view.strides))
+    call("SetTensorDescriptor", indices.descriptor, 2, y.view.ndim, ints(*y.view.shape), strides)
+    call("ReduceExtremeForward", handle, *Tensor(x, order), 1, 4, *y, *indices)
+    compare(y.read(), x.max(1))
+
+
+@finding
+def attention_ignores_the_causal_mask():
+    attention(*rng.normal(size=(3, 1, 2, 8, 4)), causal=True)
+
+
+@finding
+def attention_subtracts_the_bias():
+    attention(*rng.normal(size=(3, 1, 2, 8, 4)), bias=rng.normal(size=(1, 2, 8, 8)))
+
+
+@finding
+def attention_takes_every_shape_from_k():
+    attention(rng.normal(size=(1, 2, 8, 4)), *rng.normal(size=(2, 1, 2, 5, 4)))
+
+
+@finding
+def attention_ignores_strides():
+    attention(*rng.normal(size=(3, 1, 2, 8, 4)), order=(0, 2, 1, 3))
+
+
+@finding
+def attention_keeps_its_first_scale():
+    qkv = rng.normal(size=(3, 1, 2, 8, 4))
+    for scale in (1, 0.5):  # the first is right
+        attention(*qkv, scale)
+
+
+@finding
+def product_is_always_zero():
+    compare(reduce_calculation(1, np.full((3, 4), 2)), np.full(4, 8))
+
+
+@finding
+def sum_drops_nan():
+    compare(reduce_calculation(2, np.array([[1, 1], [np.nan, np.nan]])), np.full(2, np.nan))
+
+
+@finding
+def reduce_extreme_forgets_strides():
+    for order in (None, (0, 2, 3, 1)):  # the first is right, and the second alone is refused
+        reduce_extreme(rng.normal(size=(2, 8, 5, 6)), order)
+
+
+@finding
+def reduce_extreme_drops_nan():
+    reduce_extreme(np.array([[[1, 1], [np.nan, np.nan]]]))
+
+
+@finding
+def maximum_of_minus_infinity():
+    x, y, descriptor = Tensor(np.full((2, 8), -np.inf)), unwritten((2, 1)), create("ReduceTensorDescriptor")
+    call("SetReduceTensorDescriptor", descriptor, 3, 1, 1, 0, 0)
+    workspace = (unwritten(4096).pointer, c_size_t(16384))
+    call("ReduceTensor", handle, descriptor, None, c_size_t(0), *workspace, ONE, *x, ZERO, *y)
+    compare(y.read(), np.full((2, 1), -np.inf))
+
+
+@finding
+def bias_gradient_in_nhwc():
+    dy, db = rng.normal(size=(2, 8, 5, 6)), unwritten((1, 8, 1, 1))
+    call("ConvolutionBackwardBias", handle, ONE, *Tensor(dy, (0, 2, 3, 1)), ZERO, *db)
+    compare(db.read().ravel(), dy.sum((0, 2, 3)))
+
+
 @finding
 def batchnorm_backward_odd_planes():
     x, dy = rng.normal(size=(2, 3, 5, 33, 37))
@@ -309,6 +417,42 @@ def wrong_convolution_output_is_accepted():
     x, w, y = (Tensor(np.ones(shape)) for shape in ((1, 2, 4, 4), (2, 2, 3, 3), (1, 2, 3, 2)))
     call("ConvolutionForwardImmediate", handle, *w, *x, convolution(), *y, None, c_size_t(0), c_uint64(85))
     print("accepted y of", y.read().shape, "for (1, 2, 2, 2)")
+
+
+@finding
+def short_batchnorm_scale_is_accepted():
+    x, y, scale = Tensor(np.ones((2, 8, 4, 4))), unwritten((2, 8, 4, 4)), Tensor(np.ones((1, 7, 1, 1)))
+    rest = (*scale, scale.pointer, c_double(0), None, None, EPSILON, None, None)
+    call("BatchNormalizationForwardTraining", handle, SPATIAL, ONE, ZERO, *x, *y, *rest)
+    print("accepted a scale of 7 for 8 channels")
+
+
+@finding
+def short_layernorm_bias_is_accepted():
+    x, y, scale, bias, mean, inverse = (Tensor(np.ones(shape)) for shape in ((2, 8), (2, 8), 8, 7, 2, 2))
+    call("LayerNormForward", handle, 1, *x, *scale, *bias, c_float(1e-5), 1, *y, *mean, *inverse)
+    print("accepted a bias of 7 for rows of 8")
+
+
+@finding
+def empty_pooling_window_is_accepted():
+    x, y, descriptor = Tensor(np.ones((1, 1, 4, 4))), unwritten((1, 1, 5, 3)), pooling(0, (0, 2), (0, 0), (1, 1))
+    call("PoolingForward", handle, descriptor, ONE, *x, ZERO, *y, c_bool(False), None, c_size_t(0))
+    print("accepted a window of 0 by 2")
+
+
+@finding
+def short_activation_output_is_accepted():
+    activation(RELU, 0, np.ones((2, 16, 4, 8)))  # a handle checks y only the first time that it sees this x
+    x, y = Tensor(np.ones((2, 16, 4, 8))), unwritten((2, 16, 3, 8))
+    call("SetActivationDescriptor", descriptor := create("ActivationDescriptor"), RELU, *[c_double(0)] * 3)
+    call("ActivationForward", handle, descriptor, ONE, *x, ZERO, *y)
+    print("accepted y of", y.read().shape, "for", x.read().shape)
+
+
+@finding
+def short_attention_values_are_accepted():
+    attention(*rng.normal(size=(2, 1, 2, 8, 4)), rng.normal(size=(1, 2, 7, 4)))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,4 @@
 # One small fp32 case for each call that the backend makes. Every row must match on the rig.
-# miopenReduceTensor is missing because the rig cannot build its kernels.
 format: 1
 cases:
   - name: activation
@@ -17,6 +16,7 @@ cases:
         softplus: {mode: softplus_fwd}
         abs: {mode: abs}
         identity: {mode: identity}
+        negation: {mode: neg}
 
   - name: tensor_op
     op: pointwise
@@ -95,6 +95,11 @@ cases:
     with: {x: [3, 4, 10], scale: [4, 10]}
     matrix: {forward_phase: [training, inference]}
 
+  - name: add_then_layernorm
+    graph:
+      sum: {op: pointwise, mode: add, in_0: [3, 4, 10], in_1: [3, 4, 10]}
+      norm: {op: layernorm, x: sum.out_0, scale: [4, 10]}
+
   - name: layernorm_gradient
     op: layernorm_backward
     with: {x: [3, 4, 10], scale: [4, 10]}
@@ -107,6 +112,17 @@ cases:
   - name: softmax
     with: {x: [3, 4, 10]}
     matrix: {op: [softmax, softmax_backward], along: {last: {axis: -1}, channels: {axis: 1, log: true}, first: {axis: 0}}}
+
+  - name: reduction
+    op: reduction
+    matrix:
+      by:
+        threads: {mode: add, in: [5, 3, 1, 1], out: [1, 3, 1, 1]}
+        wavefronts: {mode: min, in: [2, 60, 3], out: [2, 1, 3]}
+
+  - name: attention
+    with: {q: [2, 2, 9, 8], stats: auto}
+    matrix: {op: [sdpa, sdpa_backward]}
 
   - name: convolution
     with: {x: [2, 4, 7, 9], w: [6, 2, 3, 2], stride: [2, 1], padding: [1, 0], dilation: [1, 2]}
