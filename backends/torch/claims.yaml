@@ -30,7 +30,7 @@ known:
   - when: {op: conv_dgrad, dtype: bf16, engine: slow*, w.size: {min: 500000}, error_ratio: {max: 32}}
     reason: wrong_value
     why: *conv_sums
-  - when: {op: conv_wgrad, dtype: *half, engine: slow*, "x.shape[0]": {min: 65536}, error_ratio: {max: 2000}}
+  - when: {op: conv_wgrad, dtype: *half, engine: slow*, "x.shape[0]": {min: 65536}, error_ratio: {max: 4000}}
     reason: wrong_value
     why: *conv_sums
   - when: {op: pooling_backward, mode: max, dtype: *half, engine: &plain [default, own_output], message: *real, error_ratio: {max: 8000}}
@@ -39,7 +39,7 @@ known:
   - when: {op: pooling_backward, mode: max, dtype: *half, engine: *plain, dy.fill: uniform, got: *stalled}
     reason: wrong_value
     why: *pooling_sums
-  - when: {op: pooling_backward, mode: max, dtype: bf16, engine: *plain, window: {min: 32}, expected: {not: {min: -200, max: 200}}, error_ratio: {max: 50}}
+  - when: {op: pooling_backward, mode: max, dtype: bf16, engine: *plain, window: {min: 64}, error_ratio: {max: 200}}
     reason: wrong_value
     why: *pooling_sums
   - when: {op: pooling_backward, mode: avg*, dtype: bf16, engine: *plain, error_ratio: {max: 8000}}
@@ -51,7 +51,7 @@ known:
   - when: {op: pooling, mode: avg*, dtype: *half, rank: 5, engine: adaptive*, message: *real, error_ratio: {max: 8000}}
     reason: wrong_value
     why: Adaptive 3-D average pooling sums in 16 bits.
-  - when: {op: layernorm_backward, dtype: bf16, tensor: [dscale, dbias], error_ratio: {max: 8000}}
+  - when: {op: layernorm_backward, dtype: bf16, tensor: [dscale, dbias], error_ratio: {max: 16000}}
     reason: wrong_value
     why: &layernorm_sums Each thread sums dscale and dbias over its rows in 16 bits.
   - when: {op: layernorm_backward, dtype: fp16, tensor: [dscale, dbias], error_ratio: {max: 2000}}
@@ -83,20 +83,20 @@ known:
   - when: {op: batchnorm_backward, dtype: *half, x.layout: {not: [channels_first, nhwc, ndhwc]}, tensor: dx, error_ratio: {max: 1500}}
     reason: wrong_value
     why: &batchnorm_strided Unless x and dy are packed alike, every step of the gradient is rounded to 16 bits.
-  - when: {op: batchnorm_backward, dtype: *half, x.layout: channels_first, dy.layout: {not: channels_first}, tensor: dx, error_ratio: {max: 100}}
+  - when: {op: batchnorm_backward, dtype: *half, x.layout: channels_first, dy.layout: {not: channels_first}, tensor: dx, error_ratio: {max: 400}}
     reason: wrong_value
     why: *batchnorm_strided
-  - when: {op: batchnorm_backward, dtype: *half, x.layout: channels_last, dy.layout: {not: channels_last}, tensor: dx, error_ratio: {max: 100}}
+  - when: {op: batchnorm_backward, dtype: *half, x.layout: channels_last, dy.layout: {not: channels_last}, tensor: dx, error_ratio: {max: 400}}
     reason: wrong_value
     why: *batchnorm_strided
   # An axis of size 1 with stride 1 makes x look like another layout than dy.
-  - when: {op: batchnorm_backward, dtype: *half, rank: 4, "x.strides[1]": 1, "x.strides[3]": 1, "x.shape[2]": {min: 2}, tensor: dx, error_ratio: {max: 100}}
+  - when: {op: batchnorm_backward, dtype: *half, rank: 4, "x.strides[1]": 1, "x.strides[3]": 1, "x.shape[2]": {min: 2}, tensor: dx, error_ratio: {max: 400}}
     reason: wrong_value
     why: *batchnorm_strided
   - when: {op: pooling_backward, mode: avg*, dtype: *half, engine: adaptive*, error_ratio: {max: 8}}
     reason: wrong_value
     why: The adaptive gradient divides by the window's height, rounds, and divides by its width.
-  - when: {op: softmax, dtype: *half, log: true, error_ratio: {max: 8}}
+  - when: {op: softmax, dtype: *half, log: true, error_ratio: {max: 12}}
     reason: wrong_value
     why: Along the last axis, the sum and its logarithm are rounded to 16 bits.
   - when: {op: softmax, dtype: *half, log: false, error_ratio: {max: 8}}

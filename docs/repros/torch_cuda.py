@@ -284,7 +284,7 @@ def pooling_out_strides():
 
 
 @repro
-def pooling_restrides_out():
+def pooling_out_from_nhwc():
     x, index = torch.randn(2, 8, 4, 6).to(memory_format=NHWC), torch.empty(0, dtype=torch.int64)
     aten, (y, places) = torch.ops.aten, F.max_pool2d(x, 2, return_indices=True)
     calls = {
@@ -314,6 +314,20 @@ def adaptive_averages_rounded_twice():
     show_rounding(lambda x: F.adaptive_avg_pool2d(x, (2, 1)), x.to(memory_format=NHWC))
     for each in (x, x.to(memory_format=NHWC)):
         show_rounding(partial(gradient, lambda x: F.adaptive_avg_pool2d(x, (2, 1))), each, dy)
+
+
+@repro
+def adaptive_average_of_a_large_window():
+    x = torch.ones(1, 4, 640, 320, dtype=FP16).to(memory_format=NHWC)
+    show(F.adaptive_avg_pool2d(x, (2, 1))[0, 0].flatten(), [1, 1])
+
+
+@repro
+def adaptive_average_of_a_tall_image():
+    before, x = torch.ones(2, 1, 65543, 2, 8).movedim(4, 2)
+    before.fill_(7)
+    y = F.adaptive_avg_pool2d(x, (65543, 1))
+    show(f"{(y != 1).sum()} wrong, of which {(y == 7).sum()} from before x", 0)
 
 
 @repro

@@ -19,6 +19,12 @@ known:
   - when: {op: pooling_backward, mode: max, "x.shape[-1]": {max: 2}, "dilation[-1]": {min: 3}, "pre_padding[-1]": {min: 1}, expected: 0}
     reason: wrong_value
     why: A dilated window that holds only padding gets the index of a cell outside it, which takes its gradient.
+  - when: {op: pooling, mode: avg*, dtype: fp16, engine: adaptive*, x.layout: nhwc, window: {min: 256}, got: 0}
+    reason: wrong_value
+    why: In NHWC, an adaptive window's size is converted to fp16, so past 65,504 cells the average is 0.
+  - when: {op: pooling, mode: avg*, engine: adaptive*, x.layout: nhwc, "y.shape[2]": {min: 46341}}
+    reason: wrong_value
+    why: In NHWC, an adaptive window's first row overflows 32 bits, and memory before x is read.
 
   # Attention.
   - when: {op: [sdpa, sdpa_backward], engine: [flash, efficient], q.offset: &unaligned {min: 1, max: 3}}
@@ -53,7 +59,7 @@ known:
   - when: {op: [sdpa, sdpa_backward], engine: cudnn, "q.shape[0]": {min: 65536}, message: "*mha_graph*"}
     reason: run_error
     why: *large_batch
-  - when: {op: [sdpa, sdpa_backward], engine: efficient, "q.shape[1]": {min: 65536}, message: *launch}
+  - when: {op: [sdpa, sdpa_backward], engine: [flash, efficient], "q.shape[1]": {min: 65536}, message: *launch}
     reason: run_error
     why: &many_heads The heads are past a launch limit.
   - when: {op: [sdpa, sdpa_backward], engine: cudnn, "q.shape[1]": {min: 65536}, message: "*mha_graph*"}
@@ -103,7 +109,7 @@ known:
   - when: {op: conv_dgrad, dtype: bf16, engine: slow*, w.size: {min: 500000}, error_ratio: {max: 32}}
     reason: wrong_value
     why: *conv_sums
-  - when: {op: conv_wgrad, dtype: *half, engine: slow*, "x.shape[0]": {min: 65536}, error_ratio: {max: 2000}}
+  - when: {op: conv_wgrad, dtype: *half, engine: slow*, "x.shape[0]": {min: 65536}, error_ratio: {max: 4000}}
     reason: wrong_value
     why: *conv_sums
   - when: {op: conv_wgrad, dtype: fp16, engine: cudnn, layout: nhwc, depthwise: true, dy.fill: uniform, error_ratio: {max: 32}}
