@@ -73,7 +73,7 @@ known:
   - when: {op: [batchnorm, batchnorm_backward], case: [large_mean, spreads, few_values], <<: *rig}
     reason: wrong_value
     why: &variance The variance is the mean square less the squared mean, which cancels when the mean is large.
-  - {when: {op: layernorm, case: [large_mean, spreads], <<: *rig}, reason: wrong_value, why: *variance}
+  - {when: {op: layernorm, case: [large_mean, spreads, batch], <<: *rig}, reason: wrong_value, why: *variance}
   - when: &ndhwc {op: [batchnorm, batchnorm_backward], rank: 5, layout: channels_last, <<: *rig}
     reason: wrong_value
     why: &depth In NDHWC, depth is merged into the channels.
@@ -111,6 +111,9 @@ known:
         - "attention/shapes.yaml::lengths*"
         - "attention/shapes.yaml::grouped_heads*"
         - "attention/shapes.yaml::head_sizes*_values*"
+        - "found/torch.yaml::nan_with_few_keys*"
+        - "found/torch.yaml::infinite_score*"
+        - "large/long_axes.yaml::batch*"
       <<: *rig
     reason: wrong_value
     why: &from_k Every tensor is taken to have k's shape.
@@ -166,7 +169,7 @@ known:
   # Descriptors that are taken and then ignored. Convolution honours them.
   - when: &views
       op: ["batchnorm*", layernorm, "rmsnorm*", "softmax*", "pooling*", pointwise]
-      case: ["*views", "layouts_?d"]
+      case: ["*views", "layouts_?d", activation_into_a_view]
       <<: *rig
     reason: wrong_value
     why: &strides The call takes gaps, or tensors in different layouts, and ignores their strides.

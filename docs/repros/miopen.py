@@ -65,6 +65,14 @@ def unwritten(shape, order=None):
     return Tensor(np.full(shape, np.nan), order)
 
 
+def in_16_bits(values, bf16):
+    """A packed fp16 or bf16 tensor. `read` gives its values in pairs, as the bits of fp32 ones."""
+    bits = np.float32(values).view(np.uint32) >> 16 if bf16 else np.float16(values).view(np.uint16)
+    tensor = Tensor(bits.astype(np.uint16).view(np.float32))
+    call("SetTensorDescriptor", tensor.descriptor, 5 * bf16, bits.ndim, ints(*bits.shape), None)
+    return tensor
+
+
 def per_channel(x, *values):
     return [Tensor(np.full((1, x.shape[1], *[1] * (x.ndim - 2)), value)) for value in values]
 
@@ -282,6 +290,22 @@ def batchnorm_large_mean():
 @finding
 def layernorm_large_mean():
     layernorm((rng.normal(size=(6, 72)) + 4096).astype(np.float32).astype(float))
+
+
+@finding
+def bf16_layernorm_truncates():
+    x, y, scale, mean, inverse = (in_16_bits(each, True) for each in ([[-1, 1]], [[0, 0]], [1, 1], [0, 0], [0, 0]))
+    bias = in_16_bits([0, 0], True)
+    call("LayerNormForward", handle, 1, *x, *scale, *bias, c_float(1e-5), 1, *y, *mean, *inverse)
+    print("got", (y.read().view(np.uint16).astype(np.uint32) << 16).view(np.float32), "for -0.999995 and 0.999995")
+
+
+@finding
+def fp16_layernorm_ignores_the_type_of_mean():
+    x, y, weight = (in_16_bits(np.ones(shape), False) for shape in ((4, 8), (4, 8), 8))
+    mean, inverse = unwritten(4), unwritten(4)
+    call("LayerNormForward", handle, 1, *x, *weight, *weight, c_float(1e-5), 1, *y, *mean, *inverse)
+    compare(mean.read(), np.ones(4))
 
 
 @finding
