@@ -35,7 +35,7 @@ def main():
         )
         Path(folder, "test_plain.py").write_text(PLAIN_TEST.format(layers=layers))
         commands = [[*PYTEST, "test_plain.py"], [*OPMATRIX, "run", "cases.yaml", "--backend=torch"]]
-        plain, ours = best_costs(commands, folder, repeats=1)
+        plain, ours = best_costs(commands, folder)
     show(f"{len(layers)} ResNet-50 layers at N = 2 x 3 types x 2 layouts", ours.seconds, plain.seconds, "plain pytest")
 
 

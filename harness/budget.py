@@ -77,4 +77,6 @@ def share_cores(sharers: int) -> dict[str, str]:
         threads |= {"OMP_NUM_THREADS": cores, "MKL_NUM_THREADS": cores}
     if "OPENBLAS_NUM_THREADS" not in os.environ:
         threadpoolctl.threadpool_limits(threads["OPENBLAS_NUM_THREADS"], user_api="blas")
-    return {name: str(count) for name, count in threads.items() if name not in os.environ}
+    # Between launches, a library's idle threads would spin on the cores that judge them.
+    wanted = {**threads, "OMP_WAIT_POLICY": "passive"}
+    return {name: str(value) for name, value in wanted.items() if name not in os.environ}

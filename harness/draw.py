@@ -56,8 +56,8 @@ class Draw:
         def real(rng: np.random.Generator, shape: Shape) -> Array:
             dtype = DTYPES[self.node[port].dtype]
             if self.banded:
-                values = rng.uniform(-0.5, 0.5, shape)
-                return np.add(values, np.copysign(0.5, values), out=values)
+                values = rng.random(shape, np.float32) - 0.5
+                return values + np.copysign(0.5, values)
             if dtype.is_float:
                 return rng.uniform(-reach, reach, shape)
             return np.floor(rng.uniform(max(dtype.min, -128), min(dtype.max, 127) + 1, shape))
@@ -101,7 +101,7 @@ class Draw:
         rng = self.rng(port)
         if tensor.fill is None or not tensor.fill.kind:
             values = make(rng, tensor.shape)
-            if dtype.name == "fp16":
+            if dtype.name == "fp16" and not self.banded:
                 # Subnormals may be flushed, which would blur the bound. The wider types never draw one.
                 values = np.where(np.abs(values) < dtype.tiny, 0.0, values)
         else:

@@ -158,18 +158,18 @@ class Arithmetic:
         whole = a.whole and b.whole
         transformed = not self.declared.isdisjoint(("fft", "winograd"))
 
-        def once(part: str, left: Array, right: Array, single: bool) -> Array:
+        def once(part: str, of: Callable[..., Array], single: bool) -> Array:
             if (name, part) not in self.memo:
-                operands = (left.astype(np.float32), right.astype(np.float32)) if single else (left, right)
+                operands = (of(each.value, dtype=np.float32 if single else np.float64) for each in (a, b))
                 self.memo[name, part] = product(*operands).astype(np.float64, copy=False)
             return self.memo[name, part]
 
         # Float32 is twice as fast, and is exact on generated whole numbers.
-        value = once("value", a.value, b.value, single=whole and generated and terms < 2**22)
+        value = once("value", np.asarray, single=whole and generated and terms < 2**22)
         if whole and generated and not transformed:
             return Estimate(value, QUARTER_STEP, self.compute.roundoff, texture)
 
-        magnitude = once("magnitude", a.size, b.size, single=generated)
+        magnitude = once("magnitude", np.abs, single=generated)
         error = self._product_error(magnitude, terms, texture, dtype)
         if whole and transformed:
             error = np.maximum(error, QUARTER_STEP)

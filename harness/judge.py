@@ -76,6 +76,18 @@ class Judge:
             return _preparation(case.graph, case.until, self.options.engines)
         return _preparation(case.graph, "run", self._one_engine)
 
+    def solve_ahead(self, case: Case) -> None:
+        """Start on the trials that an engine without declarations would need."""
+        if case.until == "run" and case.expect(self.options.backend) == "happy":
+            once = self._launches_once(case.graph, frozenset())
+            for kind in (BANDED,) if once else (exact_kind(case.graph, frozenset()), REAL):
+                self.options.problems.solve_ahead(case.graph, kind)
+
+    def _launches_once(self, graph: Graph, arithmetic: frozenset[str]) -> bool:
+        # A GPU's launches are cheap, and a plan may keep something from one launch that spoils the next.
+        info = self.worker.start()
+        return info.kind == "cpu" and not info.builds and suits_banded_data(graph, declared_rounding(arithmetic))
+
     @property
     def _one_engine(self) -> str:
         return "first" if self.options.engines == "all" else self.options.engines
@@ -133,10 +145,7 @@ class Judge:
 
     def _run(self, case: Case, engines: list[Engine]) -> dict[str, Verdict]:
         arena = Arena(case.graph.inputs, case.graph.outputs)
-        # A GPU's launches are cheap, and a plan may keep something from one launch that spoils the next.
-        info = self.worker.start()
-        costly = engines if info.kind == "cpu" and not info.builds else []
-        suited = [engine for engine in costly if suits_banded_data(case.graph, declared_rounding(engine.arithmetic))]
+        suited = [engine for engine in engines if self._launches_once(case.graph, engine.arithmetic)]
         with self._room_for(case.graph, arena):
             single = self._round(case, arena, BANDED, suited)
             # Two runs tell a wrong term from lost precision, and an unwritten element from a stale one.

@@ -3,6 +3,7 @@
 import math
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -17,6 +18,8 @@ from opmatrix.harness.ops import OPS
 SLICE_ELEMENTS = 2**25  # larger graphs are judged in slices, if their samples are independent
 CACHE_ELEMENTS = 2**23
 CACHE_TRIALS = 64
+AHEAD_ELEMENTS = range(2**17, 2**22)  # smaller trials would only fight over the interpreter's lock
+AHEAD_TRIALS = 4
 
 Answer = TypeVar("Answer")
 
@@ -189,6 +192,8 @@ class Problems:
         self.seed = seed
         self._trials: OrderedDict[tuple[Any, ...], tuple[Trial, int]] = OrderedDict()
         self._elements = 0
+        self._ahead: OrderedDict[tuple[Any, ...], Future[Trial]] = OrderedDict()
+        self._solver = ThreadPoolExecutor(1)
 
     def slices(self, graph: Graph, kind: DataKind) -> Iterator[Slice]:
         batched, step = slicing(graph)
@@ -206,6 +211,14 @@ class Problems:
         if elements(graph) <= SLICE_ELEMENTS:
             self.trial(graph, kind)
 
+    def solve_ahead(self, graph: Graph, kind: DataKind) -> None:
+        """Make a later case's data and reference on another core."""
+        key = (kind, data_key(graph))
+        if elements(graph) in AHEAD_ELEMENTS and key not in self._trials and key not in self._ahead:
+            self._ahead[key] = self._solver.submit(_solved, graph, self.seed, kind)
+        if len(self._ahead) > AHEAD_TRIALS:
+            self._ahead.popitem(last=False)[1].cancel()
+
     def trial(self, graph: Graph, kind: DataKind) -> Trial:
         key = (kind, data_key(graph))
         if key not in self._trials:
@@ -216,10 +229,18 @@ class Problems:
                 self._elements + size > CACHE_ELEMENTS or len(self._trials) >= CACHE_TRIALS
             ):
                 self._elements -= self._trials.popitem(last=False)[1][1]
-            self._trials[key] = (Trial(graph, self.seed, kind), size)
+            solved = self._ahead.pop(key, None)
+            self._trials[key] = (solved.result() if solved else Trial(graph, self.seed, kind), size)
             self._elements += size
         self._trials.move_to_end(key)
         return self._trials[key][0]
+
+
+def _solved(graph: Graph, seed: int, kind: DataKind) -> Trial:
+    with np.errstate(all="ignore"):
+        trial = Trial(graph, seed, kind)
+        trial.expected()
+    return trial
 
 
 def _with_rows(graph: Graph, batched: frozenset[str], rows: int) -> Graph:

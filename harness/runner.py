@@ -15,7 +15,7 @@ from opmatrix.harness.case_writer import case_file_text, standalone_entries
 from opmatrix.harness.claims import Claims, load_claims
 from opmatrix.harness.files import shipped_cases
 from opmatrix.harness.judge import Judge, JudgeOptions
-from opmatrix.harness.problem import Problems
+from opmatrix.harness.problem import AHEAD_ELEMENTS, Problems
 from opmatrix.harness.registry import backend_name
 from opmatrix.harness.relay import Relay
 from opmatrix.harness.verdict import Verdict
@@ -25,6 +25,7 @@ from opmatrix.harness.yaml_reader import shown_path
 Row = dict[str, Any]
 
 SPARES = 2  # with one, cases that compile and cases that do not often alternate, and nothing overlaps
+SOLVED_AHEAD = 2  # the next case often differs only in layout, and shares this one's reference
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Runner:
         self._judges: dict[tuple[str, bool], Judge] = {}
         self._claims: dict[str, Claims] = {}
         self._spare_counts: dict[str, int] = {}
+        self._has_spare_core = own_cores(options.sharers) > 1
         self._shipped = shipped_cases()
         self._files: dict[Path, tuple[str, str]] = {}
 
@@ -83,9 +85,8 @@ class Runner:
     def rows(self, case: Case, spec: str, upcoming: Iterable[Case] = ()) -> list[Row]:
         """`upcoming` are the cases that this backend is likely to get next."""
         judge = self.judge(case, spec)
-        if not case.env and (count := self._spares(spec)):
-            following = islice((other for other in upcoming if not other.env), count)
-            self._relay(spec, {}).turn_to(case.id, {other.id: judge.opening_call(other) for other in following})
+        if not case.env:
+            self._work_ahead(case, spec, (other for other in upcoming if not other.env))
         verdicts = judge.verdicts(case)
         failing = ("fail", "xfail", "error")
         extras = {}
@@ -98,11 +99,21 @@ class Runner:
         while self._relays:
             self._relays.popitem()[1].close()
 
+    def _work_ahead(self, case: Case, spec: str, upcoming: Iterable[Case]) -> None:
+        judge, spares = self.judge(case, spec), self._spares(spec)
+        following = list(islice(upcoming, max(spares, SOLVED_AHEAD)))
+        if spares:
+            calls = {other.id: judge.opening_call(other) for other in following[:spares]}
+            self._relay(spec, {}).turn_to(case.id, calls)
+        for other in following[:SOLVED_AHEAD] if self._has_spare_core else ():
+            if sum(tensor.size for tensor in other.graph.tensors.values()) in AHEAD_ELEMENTS:
+                judge.solve_ahead(other)
+
     def _spares(self, spec: str) -> int:
         if spec not in self._spare_counts:
             info, count = self.worker(spec).start(), self.options.build_ahead
             if count is None:
-                count = SPARES if info.kind == "gpu" and info.builds and own_cores(self.options.sharers) > 1 else 0
+                count = SPARES if info.kind == "gpu" and info.builds and self._has_spare_core else 0
             self._relay(spec, {}).add_spares(count)
             self._spare_counts[spec] = count
         return self._spare_counts[spec]

@@ -196,3 +196,16 @@ def test_a_large_case_is_judged_in_slices_to_its_last_element(tmp_path):
     text = "format: 1\ncases: [{name: big, op: pointwise, with: {mode: neg, dtype: bf16, in_0: [1030, 32768]}}]"
     result = run_cases(tmp_path, text, *faulty("LastSampleWrong"))
     assert (result.rows[0]["index"], result.rows[0]["wrong"]) == ([1029, 32767], 1)
+
+
+def test_references_made_ahead_of_their_turn_give_the_same_rows(tmp_path):
+    text = """\
+    format: 1
+    cases:
+      - {name: wide, op: matmul, with: {b: [400, 400]}, matrix: {a: [[2, 400], [3, 400]], dtype: [fp32, bf16]}}
+      - {name: overflows, op: pointwise, with: {mode: exp, in_0: [2, 70000], in_0.fill: {uniform: [0, 1000]}}}
+    """
+    together = run_cases(tmp_path, text, *faulty("LeavesLast"))
+    alone = [run(tmp_path, row["id"], *faulty("LeavesLast")) for row in together.rows]
+    assert comparable(together) == comparable(*alone) and len(alone) == 5
+    assert "Warning" not in together.output

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Generator, Iterator
 from dataclasses import asdict
+from importlib import import_module
 from typing import Any
 
 import pytest
@@ -38,6 +39,8 @@ class Execution:
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         if self.collection.plan is None:
             return
+        if not self.options.is_worker:
+            import_module("opmatrix.reports.write")  # pandas loads while the libraries do
         try:
             for spec, why in self.options.backends.items():
                 info = asdict(self.runner.worker(spec).start())
