@@ -7,7 +7,7 @@ import torch
 
 from opmatrix.backends.torch.call import Call, Engine, Kernel, Problem
 from opmatrix.backends.torch.library import aten, guarded
-from opmatrix.backends.torch.tensors import stand_in
+from opmatrix.backends.torch.tensors import untouched
 from opmatrix.harness.backend import Refusal
 from opmatrix.harness.graph import Node
 from opmatrix.harness.ops._windows import slack
@@ -64,7 +64,7 @@ def _engines(problem: Problem, x: str, w: str) -> list[Engine]:
     found: dict[str, Engine] = {}
     for engine in switches:
         engine.switch_on()
-        operands = (stand_in(node[port], problem.place) for port in ("dy" if engine.entry else x, w))
+        operands = (untouched(node[port], problem.place) for port in ("dy" if engine.entry else x, w))
         try:
             selected = guarded(torch._C._select_conv_backend, *operands, None, *_geometry(node, engine), None)
         except Refusal:

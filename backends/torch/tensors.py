@@ -2,7 +2,7 @@
 
 import torch
 
-from opmatrix.backends.torch.library import aten
+from opmatrix.backends.torch.library import aten, guarded
 from opmatrix.harness.graph import Tensor
 
 _NAMES = {
@@ -36,3 +36,11 @@ def view(tensor: Tensor, pointer: int, place: torch.device) -> torch.Tensor:
 def stand_in(tensor: Tensor, place: torch.device) -> torch.Tensor:
     """New memory with the same shape, strides and type."""
     return aten.empty_strided(tensor.shape, tensor.strides, dtype=TYPES[tensor.dtype], device=place)
+
+
+def untouched(tensor: Tensor, place: torch.device) -> torch.Tensor:
+    """A stand-in that is only looked at. PyTorch would spend time filling any other with NaN."""
+    memory = torch.empty(0, dtype=TYPES[tensor.dtype], device=place)
+    return guarded(
+        memory.set_, guarded(torch.UntypedStorage, tensor.nbytes, device=place), 0, tensor.shape, tensor.strides
+    )
