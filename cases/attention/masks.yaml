@@ -20,6 +20,11 @@ cases:
         left_alone: {left_bound: 4, right_bound: -1}
         diagonal_alone: {left_bound: 1, right_bound: 0}
 
+  - name: full_mask
+    description: Equal lengths and no broadcast, so that only the mask can be at fault.
+    tier: standard
+    with: {q: [2, 2, 32, 16], attn_mask: [2, 2, 32, 32]}
+
   - name: decoding
     description: With one query, a kernel may take for granted that every key is visible.
     with: {q: [2, 2, 1, 16], k: [2, 2, 40, 16]}

@@ -19,5 +19,14 @@ cases:
         unaligned_scale: {scale.offset: 1}
         strided_scale: {scale.strides: [16, 2, 1, 1]}
 
+  - name: same_gaps
+    tier: standard
+    matrix: {op: [batchnorm, batchnorm_inference], view: {use: same_gaps}}
+
+  - name: same_gaps_backward
+    tier: standard
+    op: batchnorm_backward
+    matrix: {view: {use: same_gaps_with_dx}}
+
   - name: unit_axes
     matrix: {view: {use: unit_axes}}

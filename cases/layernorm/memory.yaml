@@ -24,5 +24,15 @@ cases:
         unaligned_scale: {scale.offset: 1}
         strided_statistics: {mean.strides: [2, 1, 1, 1], inv_variance.strides: [3, 1, 1, 1]}
 
+  - name: same_gaps
+    tier: standard
+    op: layernorm
+    matrix: {normalized_dim_count: [3, 1], view: {use: same_gaps}}
+
+  - name: same_gaps_backward
+    tier: standard
+    op: layernorm_backward
+    matrix: {normalized_dim_count: [3, 1], view: {use: same_gaps_with_dx}}
+
   - name: unit_axes
     matrix: {view: {use: unit_axes}}

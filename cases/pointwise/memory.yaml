@@ -27,6 +27,15 @@ cases:
         padded_batch: {layout: nhwc, in_1.strides: [256, 1, 48, 8]}
         unaligned: {layout: nchw, in_1.offset: 1}
 
+  - name: same_gaps
+    description: A library may insist that the strides agree, and then take the tensors for packed.
+    tier: standard
+    matrix:
+      mode: [tanh_bwd, sub]
+      view:
+        padded_batch: {layout: nhwc, in_0.strides: &batch [256, 1, 48, 8], in_1.strides: *batch, out_0.strides: *batch}
+        channel_slice: {layout: nhwc, in_0.strides: &slice [480, 1, 96, 16], in_1.strides: *slice, out_0.strides: *slice}
+
   - name: unit_axes
     description: The stride of a size-1 axis means nothing. Each of these suggests the wrong layout.
     matrix:

@@ -21,5 +21,10 @@ cases:
         index_alone_nchw: {layout: nhwc, index.layout: nchw}
         padded_index: {layout: nchw, index.strides: [256, 30, 6, 1], index.offset: 1}
 
+  - name: same_gaps
+    tier: standard
+    op: pooling_backward
+    matrix: {view: {use: same_gaps_with_dx}}
+
   - name: unit_axes
     matrix: {op: [pooling, pooling_backward], view: {use: unit_axes}}

@@ -26,5 +26,15 @@ cases:
         unaligned_scale: {scale.offset: 1}
         strided_statistics: {inv_rms.strides: [3, 1, 1, 1]}
 
+  - name: same_gaps
+    tier: standard
+    op: rmsnorm
+    matrix: {scale: [[1, 8, 5, 6], [1, 1, 1, 6]], view: {use: same_gaps}}
+
+  - name: same_gaps_backward
+    tier: standard
+    op: rmsnorm_backward
+    matrix: {scale: [[1, 8, 5, 6], [1, 1, 1, 6]], view: {use: same_gaps_with_dx}}
+
   - name: unit_axes
     matrix: {view: {use: unit_axes}}

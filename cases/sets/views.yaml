@@ -23,6 +23,19 @@ sets:
     dx_alone_nhwc: {layout: nchw, dx.layout: nhwc}
     dx_alone_nchw: {layout: nhwc, dx.layout: nchw}
 
+  # A library may insist that the strides agree, and then take the tensors for packed.
+  same_gaps:
+    padded_batch_nchw: {layout: nchw, x.strides: &batch [256, 30, 6, 1], y.strides: *batch}
+    padded_batch_nhwc: {layout: nhwc, x.strides: &batch_nhwc [256, 1, 48, 8], y.strides: *batch_nhwc}
+    channel_slice: {layout: nhwc, x.strides: &slice [480, 1, 96, 16], y.strides: *slice}
+    padded_rows: {layout: nchw, x.strides: &rows [320, 40, 8, 1], y.strides: *rows}
+
+  same_gaps_with_dx:
+    padded_batch_nchw: {layout: nchw, x.strides: *batch, dy.strides: *batch, dx.strides: *batch}
+    padded_batch_nhwc: {layout: nhwc, x.strides: *batch_nhwc, dy.strides: *batch_nhwc, dx.strides: *batch_nhwc}
+    channel_slice: {layout: nhwc, x.strides: *slice, dy.strides: *slice, dx.strides: *slice}
+    padded_rows: {layout: nchw, x.strides: *rows, dy.strides: *rows, dx.strides: *rows}
+
   # Rows of the last axis that are cut from longer ones.
   row_views:
     padded_rows: {x.strides: [320, 40, 8, 1], y.strides: [280, 35, 7, 1]}

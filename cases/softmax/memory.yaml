@@ -22,5 +22,13 @@ cases:
         padded_batch: {layout: nhwc, dy.strides: [256, 1, 48, 8]}
         unaligned: {layout: nchw, dy.offset: 1}
 
+  - name: same_gaps
+    tier: standard
+    op: softmax_backward
+    matrix:
+      view:
+        padded_batch: {layout: nchw, y.strides: &batch [256, 30, 6, 1], dy.strides: *batch, dx.strides: *batch}
+        channel_slice: {layout: nhwc, y.strides: &slice [480, 1, 96, 16], dy.strides: *slice, dx.strides: *slice}
+
   - name: unit_axes
     matrix: {view: {use: unit_axes}}
