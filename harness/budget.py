@@ -1,5 +1,6 @@
 """Shares out the machine's memory and cores."""
 
+import ctypes
 import fcntl
 import os
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ ALWAYS_FITS = 2**27
 REFERENCE_BYTES = 100  # for each element: the float64 values, bounds and temporaries of the costliest op
 ARENA_COPIES = 3  # the image, the shared copy, and the outputs being judged
 HOST_KERNEL_BYTES = 16  # for each element: a library on the CPU makes a few fp32 copies
+M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD = -1, -2, -3
 
 
 def bytes_needed(graph: Graph | None, arena_size: int, on_host: bool) -> int:
@@ -59,6 +61,12 @@ def room_for(needed: int, sharers: int) -> Iterator[None]:
         if needed > available:
             raise MemoryError(f"it needs about {needed / 2**30:,.1f} GiB, and {available / 2**30:,.1f} GiB are free")
         yield
+
+
+def reuse_freed_memory() -> None:
+    """By default malloc hands each large array back to the kernel, and the next one pays for fresh pages."""
+    for parameter, nbytes in ((M_MMAP_THRESHOLD, 2**25), (M_TRIM_THRESHOLD, 2**28), (M_TOP_PAD, 2**26)):
+        ctypes.CDLL(None).mallopt(parameter, nbytes)
 
 
 def own_cores(sharers: int) -> int:

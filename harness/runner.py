@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from opmatrix.harness.budget import own_cores, share_cores
+from opmatrix.harness.budget import own_cores, reuse_freed_memory, share_cores
 from opmatrix.harness.case import Case
 from opmatrix.harness.case_writer import case_file_text, standalone_entries
 from opmatrix.harness.claims import Claims, load_claims
@@ -43,6 +43,7 @@ class Runner:
     """Keeps the workers of each backend, and one more for the latest `env`."""
 
     def __init__(self, options: RunOptions) -> None:
+        reuse_freed_memory()
         self.options = options
         self._problems = Problems(options.seed)
         self._relays: dict[tuple[str, bool], Relay] = {}

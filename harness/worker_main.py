@@ -2,6 +2,7 @@
 
 import ctypes
 import faulthandler
+import gc
 import mmap
 import os
 import pickle
@@ -52,7 +53,10 @@ def serve(parent: int, socket_fd: int, shared_fd: int) -> None:
         connection.sendall(pickle.dumps(answer, pickle.HIGHEST_PROTOCOL))
 
     try:
+        gc.disable()  # a library's import makes many objects, and no garbage
         executor = start(*pickle.load(requests))
+        gc.freeze()
+        gc.enable()
         reply(executor.info())
     except (Unavailable, UserError) as error:
         reply(str(error))
