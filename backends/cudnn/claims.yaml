@@ -80,6 +80,11 @@ known:
     reason: wrong_value
     why: The fused engine gets an output with gaps wrong.
 
+  # stride_past_32_bits
+  - when: {op: conv_fprop, version: *version, engine: ["eng71_*", "eng72_*"], "x.strides[0]": {min: 2147483648}}
+    reason: wrong_value
+    why: With a batch stride past 2^31, every sample after the first is read from the wrong place.
+
   # infinity_becomes_zero
   - when: {op: conv_fprop, version: *version, engine: "eng47_*", dtype: fp16, nonfinite: true, got: 0, expected: [inf, -inf]}
     reason: wrong_value

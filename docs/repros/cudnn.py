@@ -234,6 +234,13 @@ def rmsnorm_ignores_scale_strides():
 
 
 @finding
+def stride_past_32_bits():
+    memory = torch.full([2**31 + 512], nan, dtype=float16)
+    x = memory.as_strided((2, 8, 5, 6), (2**31 + 256, 30, 6, 1)).copy_(integers(2, 8, 5, 6))
+    convolve("fprop", x, integers(8, 8, 3, 3, dtype=float16), blank(2, 8, 3, 4, dtype=float16), engines=[71, 72])
+
+
+@finding
 def eight_bit_convolutions():
     x, w = (integers(*shape, dtype=torch.float8_e5m2) for shape in ((2, 32, 8, 8), (32, 32, 3, 3)))
     convolve("fprop", x, w, blank(2, 32, 8, 8, dtype=float16), (1, 1))
