@@ -3,6 +3,7 @@
 import hashlib
 import warnings
 from collections.abc import Iterator
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +71,14 @@ def _is_large(item: pytest.Item) -> bool:
     return isinstance(item, CaseItem) and sum(each.size for each in item.case.graph.tensors.values()) > LARGE_ELEMENTS
 
 
+def _spread_large_cases(items: list[pytest.Item]) -> None:
+    """Left for last, or to one xdist worker, they would keep the others waiting. The first quarter is dealt at once."""
+    large = list(filter(_is_large, items))
+    items[:] = filterfalse(_is_large, items)
+    for number, item in enumerate(large):
+        items.insert(number * len(items) // (4 * len(large)), item)
+
+
 class Collection:
     def __init__(self, config: pytest.Config, options: Options) -> None:
         self.config, self.options = config, options
@@ -135,8 +144,8 @@ class Collection:
         ids = sorted({item.case.id for item in cases})
         if shard := self.options.shard:
             items[:] = [item for item in items if not isinstance(item, CaseItem) or in_shard(item.case, shard)]
-        if self.options.is_worker:  # a large case that came last would keep the other workers waiting
-            items.sort(key=_is_large, reverse=True)
+        if self.options.is_worker:
+            _spread_large_cases(items)
         self.plan = {
             "selection": hashlib.sha256("\n".join(ids).encode()).hexdigest()[:16],
             "planned": sum(isinstance(item, CaseItem) for item in items),
