@@ -237,7 +237,7 @@ def rmsnorm_ignores_scale_strides():
 def stride_past_32_bits():
     memory = torch.full([2**31 + 512], nan, dtype=float16)
     x = memory.as_strided((2, 8, 5, 6), (2**31 + 256, 30, 6, 1)).copy_(integers(2, 8, 5, 6))
-    convolve("fprop", x, integers(8, 8, 3, 3, dtype=float16), blank(2, 8, 3, 4, dtype=float16), engines=[71, 72])
+    convolve("fprop", x, integers(8, 8, 3, 3, dtype=float16), blank(2, 8, 3, 4, dtype=float16))
 
 
 @finding
