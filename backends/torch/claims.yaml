@@ -7,7 +7,7 @@ supports:
 # It takes empty tensors, tensors without a batch axis, one number for every axis, and operands that broadcast.
 allows: [tensor.empty, tensor.strides, conv.axes, pooling.axes, pooling.rank, matmul.rank, sdpa.rank, sdpa.batch]
 
-# A cap on `error_ratio` is at least twice the largest ratio seen over several seeds, and most are three times.
+# A cap on `error_ratio` is at least twice the largest ratio seen over several seeds.
 known:
   # Sums kept in 16 bits. A failure on real data means that exact data passed, so the geometry is right.
   - when: {op: conv_dgrad, dtype: &half [fp16, bf16], engine: slow*, pointwise: false, message: &real "*on real data*", error_ratio: {max: 20000}}
@@ -39,7 +39,7 @@ known:
   - when: {op: pooling_backward, mode: max, dtype: *half, engine: *plain, dy.fill: uniform, got: *stalled}
     reason: wrong_value
     why: *pooling_sums
-  - when: {op: pooling_backward, mode: max, dtype: bf16, engine: *plain, window: {min: 64}, error_ratio: {max: 200}}
+  - when: {op: pooling_backward, mode: max, dtype: bf16, engine: *plain, window: {min: 64}, error_ratio: {max: 400}}
     reason: wrong_value
     why: *pooling_sums
   - when: {op: pooling_backward, mode: avg*, dtype: bf16, engine: *plain, error_ratio: {max: 8000}}

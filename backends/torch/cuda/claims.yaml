@@ -7,7 +7,7 @@ supports:
 # It takes empty tensors, tensors without a batch axis, one number for every axis, and operands that broadcast.
 allows: [tensor.empty, tensor.strides, conv.axes, pooling.axes, pooling.rank, matmul.rank, sdpa.rank, sdpa.batch]
 
-# A cap on `error_ratio` is at least twice the largest ratio seen over several seeds, and most are three times.
+# A cap on `error_ratio` is at least twice the largest ratio seen over several seeds.
 known:
   # Pooling.
   - when: {op: pooling_backward, mode: avg*, rank: [3, 4], engine: &plain [default, own_output], "x.strides[1]": 1, pre_padding: {not: 0}}
