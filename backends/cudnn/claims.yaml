@@ -83,7 +83,7 @@ known:
   # stride_past_32_bits
   - when: {op: conv_fprop, version: *version, engine: ["eng71_*", "eng72_*"], "x.strides[0]": {min: 2147483648}}
     reason: wrong_value
-    why: With a batch stride past 2^31, every sample after the first is read from the wrong place.
+    why: A batch stride past 2^31 is taken, and nearly every output is wrong.
   - when: {op: conv_fprop, version: *version, "x.strides[0]": {min: 2147483648}, message: "*integer_cast*"}
     reason: run_error
     why: A plan is built for a stride past 2^31, and its launch ends in an internal error.
