@@ -120,6 +120,7 @@ known:
   - {when: *lengths, reason: unwritten, why: *from_k}
   - {when: *lengths, reason: out_of_bounds, why: *from_k}
   - {when: {op: "sdpa*", case: long_sums, <<: *rig}, reason: crash, why: *from_k, flaky: true}
+  - {when: {op: sdpa, attn_mask.dtype: fp32, <<: *rig}, reason: wrong_value, why: The bias is subtracted from the scores.}
   - {when: {op: sdpa, causal_mask: true, <<: *rig}, reason: wrong_value, why: &causal The causal mask is ignored.}
   - {when: {op: sdpa, causal_mask_bottom_right: true, <<: *rig}, reason: wrong_value, why: *causal}
   - when: {op: "sdpa*", layout: bshd, <<: *rig}
@@ -169,7 +170,7 @@ known:
   # Descriptors that are taken and then ignored. Convolution honours them.
   - when: &views
       op: ["batchnorm*", layernorm, "rmsnorm*", "softmax*", "pooling*", pointwise]
-      case: ["*views", "layouts_?d", activation_into_a_view]
+      case: ["*views", "same_gaps*", "layouts_?d", activation_into_a_view]
       <<: *rig
     reason: wrong_value
     why: &strides The call takes gaps, or tensors in different layouts, and ignores their strides.

@@ -365,6 +365,30 @@ def nhwc_pooling_overruns_its_workspace():
     print(f"asked for {size.value} bytes, wrote {4 * np.isfinite(workspace.read()).sum()}")
 
 
+def with_gaps(values, strides):
+    """Every element holds one value, and the gaps too. `read` gives both."""
+    tensor = Tensor(np.full(len(values) * strides[0], values.flat[0]))
+    call("SetTensorDescriptor", tensor.descriptor, 1, values.ndim, ints(*values.shape), ints(*strides))
+    return tensor
+
+
+@finding
+def pooling_with_gaps_overruns_its_workspace():
+    descriptor, size, workspace = pooling(0, (3, 3), (1, 1), (1, 1)), c_size_t(), unwritten(4096)
+    call("SetPoolingIndexType", descriptor, 2)
+    x, y = (with_gaps(np.ones((2, 8, 5, 6)), (320, 40, 8, 1)) for _ in range(2))
+    call("PoolingGetWorkSpaceSizeV2", descriptor, y.descriptor, byref(size))
+    call("PoolingForward", handle, descriptor, ONE, *x, ZERO, *y, c_bool(True), workspace.pointer, size)
+    print(f"asked for {size.value} bytes, wrote up to {4 * np.isfinite(workspace.read()).nonzero()[0].max() + 4}")
+
+
+@finding
+def tensor_op_writes_into_gaps():
+    a, b, c = (with_gaps(np.full((2, 8, 5, 6), value), (480, 1, 96, 16)) for value in (1, 2, np.nan))
+    call("OpTensor", handle, 0, ONE, *a, ONE, *b, ZERO, *c)
+    print(np.isfinite(c.read().reshape(-1, 16)[:, 8:]).sum(), "values written between the elements of c")
+
+
 @finding
 def softmax_in_nhwc():
     x = rng.normal(size=(2, 8, 5, 6))
