@@ -11,10 +11,11 @@ from opmatrix.harness import memory
 from opmatrix.harness.arena import NAN_BYTE, SENTINEL_BYTE, Arena
 from opmatrix.harness.case import Case
 from opmatrix.harness.compare import Comparison, as_numbers, bound_of, compare
+from opmatrix.harness.data_kinds import REAL, DataKind
 from opmatrix.harness.dtypes import DTYPES, Array
 from opmatrix.harness.estimate import Estimate
 from opmatrix.harness.graph import Tensor
-from opmatrix.harness.problem import REAL, DataKind, Problems, Slice, slicing
+from opmatrix.harness.problem import Problems, Slice, slicing
 from opmatrix.harness.verdict import Verdict
 
 

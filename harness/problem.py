@@ -1,6 +1,5 @@
 """The inputs and expected outputs of one run, shared by every layout, engine and backend that can use them."""
 
-import math
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from opmatrix.harness.data_kinds import DataKind
 from opmatrix.harness.draw import Draw
 from opmatrix.harness.dtypes import DTYPES, Array
 from opmatrix.harness.estimate import Arithmetic, Estimate
@@ -22,43 +22,6 @@ AHEAD_ELEMENTS = range(2**17, 2**22)  # smaller trials would only fight over the
 AHEAD_TRIALS = 4
 
 Answer = TypeVar("Answer")
-
-
-@dataclass(frozen=True)
-class DataKind:
-    exact: bool
-    exact_limit: float = math.inf
-    banded: bool = False
-
-
-REAL = DataKind(exact=False)
-# Full mantissas, but no term is small enough to go missing unseen: one launch shows what the other two kinds would.
-BANDED = DataKind(exact=False, banded=True)
-BANDED_PRODUCTS = 2**24  # below this a launch is too cheap to save
-BANDED_TERMS = 2**16  # up to this, an fp32 sum's bound is under a quarter of the smallest term
-
-
-def suits_banded_data(graph: Graph, declared: frozenset[str]) -> bool:
-    """Whether it is a large 16-bit product of generated data, whose only notable error is the output's rounding."""
-    node = graph.nodes[0]
-    terms = OPS[node.op].terms(node)
-    return (
-        terms * graph.outputs[0].size >= BANDED_PRODUCTS
-        and 0 < terms <= BANDED_TERMS
-        and (len(graph.nodes), len(graph.inputs), node.compute_dtype) == (1, 2, "fp32")
-        and all(tensor.dtype in ("fp16", "bf16") and not tensor.fill for tensor in graph.tensors.values())
-        and declared <= {"spreads_nonfinite"}
-    )
-
-
-def exact_kind(graph: Graph, declared: frozenset[str]) -> DataKind:
-    """Whole numbers, as dense as this engine's accumulators can hold."""
-    limits = (
-        Arithmetic(DTYPES[node.compute_dtype], declared).accumulator(DTYPES[tensor.dtype]).exact_integers
-        for node in graph.nodes
-        for tensor in node.inputs.values()
-    )
-    return DataKind(True, min(limits))
 
 
 class Trial:

@@ -14,7 +14,8 @@ from opmatrix.harness.case import Case
 from opmatrix.harness.case_writer import case_file_text, standalone_entries
 from opmatrix.harness.claims import Claims, load_claims
 from opmatrix.harness.files import shipped_cases
-from opmatrix.harness.judge import Judge, JudgeOptions
+from opmatrix.harness.judge import Judge
+from opmatrix.harness.launcher import JudgeOptions
 from opmatrix.harness.problem import AHEAD_ELEMENTS, Problems
 from opmatrix.harness.registry import backend_name
 from opmatrix.harness.relay import Relay

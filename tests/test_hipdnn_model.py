@@ -7,7 +7,8 @@ from support import ROOT, run, run_cases
 
 from opmatrix.backends.hipdnn_model.backend import HipdnnModel
 from opmatrix.harness.claims import Claims, load_claims
-from opmatrix.harness.judge import Judge, JudgeOptions
+from opmatrix.harness.judge import Judge
+from opmatrix.harness.launcher import JudgeOptions
 from opmatrix.harness.problem import Problems
 from opmatrix.harness.selection import select_cases
 from opmatrix.harness.worker import InProcess

@@ -7,7 +7,7 @@ import pytest
 from support import faulty, run_cases
 
 from opmatrix.backends.cpu.backend import Cpu
-from opmatrix.harness import problem
+from opmatrix.harness import data_kinds
 from opmatrix.harness.selection import select_cases
 from opmatrix.harness.selftest.referees import OURS, OurJudge
 from opmatrix.harness.selftest.score import Score
@@ -52,7 +52,7 @@ def test_one_launch_shows_a_fault_in_one_element(tmp_path, fault, reason):
 
 
 def test_planted_faults_are_caught_with_every_product_launched_once(monkeypatch):
-    monkeypatch.setattr(problem, "BANDED_PRODUCTS", 1)
+    monkeypatch.setattr(data_kinds, "BANDED_PRODUCTS", 1)
     monkeypatch.setattr(Cpu, "kind", "cpu")
     monkeypatch.setattr(Cpu, "stages", ("run",))
     catalog, products = installed_catalog(), ("conv_fprop", "conv_dgrad", "conv_wgrad", "matmul")

@@ -13,7 +13,8 @@ from opmatrix.harness.backend import Refusal, RunFailure, Unavailable
 from opmatrix.harness.case import Case
 from opmatrix.harness.claims import Claims, load_claims
 from opmatrix.harness.executor import Executor
-from opmatrix.harness.judge import Judge, JudgeOptions
+from opmatrix.harness.judge import Judge
+from opmatrix.harness.launcher import JudgeOptions
 from opmatrix.harness.ops import OPS
 from opmatrix.harness.ops._pointwise_modes import MODES
 from opmatrix.harness.problem import Problems

@@ -11,12 +11,14 @@ from opmatrix.harness.arena import Arena
 from opmatrix.harness.backend import Backend
 from opmatrix.harness.case import Case
 from opmatrix.harness.claims import Claims
+from opmatrix.harness.data_kinds import REAL
 from opmatrix.harness.dtypes import DTYPES, Array
 from opmatrix.harness.estimate import Estimate
 from opmatrix.harness.executor import Executor, Stopped
 from opmatrix.harness.graph import Fill, Graph, Tensor
-from opmatrix.harness.judge import Judge, JudgeOptions
-from opmatrix.harness.problem import REAL, Problems, slicing
+from opmatrix.harness.judge import Judge
+from opmatrix.harness.launcher import JudgeOptions
+from opmatrix.harness.problem import Problems, slicing
 from opmatrix.harness.worker import InProcess
 
 OURS = "opmatrix"
