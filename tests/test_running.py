@@ -160,7 +160,7 @@ def is_gone(process):
         return True
 
 
-@pytest.mark.parametrize("parallel", [(), ("-n", "1")])
+@pytest.mark.parametrize("parallel", [(), ("-n", "1"), ("--build-ahead=2",)])
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupted_run_keeps_its_rows_and_leaves_no_worker(tmp_path, stop, parallel):
     (tmp_path / "cases.yaml").write_text(CASES)
