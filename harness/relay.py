@@ -55,13 +55,20 @@ class Relay:
         return None
 
     def start(self) -> BackendInfo:
-        return self.current.start()
+        try:
+            return self.current.start()
+        except Unavailable:  # the spares may have taken its place on the GPU
+            if not self._idle and not self._building:
+                raise
+            self._close_spares()
+            return self.current.start()
 
     def shared(self, nbytes: int) -> Array:
         return self.current.shared(nbytes)
 
     def send(self, stage: str, method: str, *arguments: Any) -> None:
         if not self._already_sent:
+            self.start()
             self.current.send(stage, method, *arguments)
         self._already_sent = False
 
@@ -73,5 +80,10 @@ class Relay:
         self.current.stop()
 
     def close(self) -> None:
-        for worker in (self.current, *self._idle, *self._building.values()):
-            worker.close()
+        self._close_spares()
+        self.current.close()
+
+    def _close_spares(self) -> None:
+        for spare in (*self._idle, *self._building.values()):
+            spare.close()
+        self._idle, self._building = [], {}

@@ -299,3 +299,19 @@ class DropsOneTerm(Faulty):
         a, b = (array(self.pointers, tensor).astype(np.float32) for tensor in self.graph.inputs)
         smallest = np.abs(a[1] * b[:, 2]).argmin()
         self.y[1, 2] = a[1] @ b[:, 2] - a[1, smallest] * b[smallest, 2]
+
+
+class FillsTheGpu(AdmitsOneProcess):
+    """Processes start side by side until the first fault. After it, there is room for only one."""
+
+    def __init__(self, *arguments):
+        self.lock = Path("gpu.lock").open("w")  # noqa: SIM115
+        if Path("full").exists():
+            super().__init__(*arguments)
+        else:
+            fcntl.flock(self.lock, fcntl.LOCK_SH)
+            BuildsSlowly.__init__(self, *arguments)
+
+    def spoil(self):
+        Path("full").touch()
+        super().spoil()

@@ -50,8 +50,9 @@ def test_a_case_built_for_another_xdist_worker_leaves_no_trace(tmp_path):
     assert run_cases(tmp_path, CASES, *faulty("BuildsSlowly"), SPARES, "-n", "2").verdicts == EXPECTED
 
 
-def test_a_gpu_that_admits_one_process_runs_without_spares(tmp_path):
-    assert run_cases(tmp_path, CASES, *faulty("AdmitsOneProcess"), SPARES).verdicts == EXPECTED
+@pytest.mark.parametrize("backend", ["AdmitsOneProcess", "FillsTheGpu"])
+def test_a_gpu_without_room_for_spares_does_without(tmp_path, backend):
+    assert run_cases(tmp_path, CASES, *faulty(backend), SPARES).verdicts == EXPECTED
 
 
 def test_it_can_be_switched_off(tmp_path):
