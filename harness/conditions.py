@@ -14,7 +14,7 @@ from opmatrix.harness.graph import Tensor
 from opmatrix.harness.layouts import USUAL_NAMES, is_packed_as, layout_name, parse_layout
 from opmatrix.harness.ops import OPS
 from opmatrix.harness.rules import RULES
-from opmatrix.harness.settings import op_settings
+from opmatrix.harness.settings import enum_choices, op_settings, port_names
 
 # Known only once a backend has run.
 RESULT_KEYS = (
@@ -47,8 +47,7 @@ class _Spellings(tuple[Any, ...]):
 @cache
 def _node_keys() -> frozenset[str]:
     keys = {key for name in OPS for key in op_settings(name)} | {fact for op in OPS.values() for fact in op.facts}
-    ports = {key.removesuffix(".dtype") for key in keys if key.endswith(".dtype")}
-    return frozenset(keys | {f"{port}.{name}" for port in ports for name in ("shape", "packed", "size")})
+    return frozenset(keys | {f"{port}.{name}" for port in port_names() for name in ("shape", "packed", "size")})
 
 
 def checked(key: str, wanted: Any) -> Any:
@@ -85,8 +84,7 @@ def _checked_value(key: str, name: str, wanted: Any) -> Any:
 
 
 def _vocabulary(name: str) -> set[str]:
-    choices = {each for op in OPS.values() for spec in op.attributes if spec.name == name for each in spec.choices}
-    return set({"op": OPS, "dtype": SPELLINGS, "rule": RULES}.get(name, choices))  # type: ignore[call-overload]
+    return set({"op": OPS, "dtype": SPELLINGS, "rule": RULES}.get(name, enum_choices(name)))  # type: ignore[call-overload]
 
 
 def holds(condition: Mapping[str, Any], case: Case, row: Mapping[str, Any]) -> bool:

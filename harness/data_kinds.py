@@ -17,7 +17,7 @@ class DataKind:
 
 
 REAL = DataKind(exact=False)
-# Full mantissas, but no term is small enough to go missing unseen: one launch shows what the other two kinds would.
+# Full mantissas, but no term is small enough to go missing unseen: one launch stands in for the other two kinds.
 BANDED = DataKind(exact=False, banded=True)
 BANDED_PRODUCTS = 2**24  # below this a launch is too cheap to save
 BANDED_TERMS = 2**16  # up to this, an fp32 sum's bound is under a quarter of the smallest term
@@ -29,7 +29,7 @@ def suits_banded_data(graph: Graph, declared: frozenset[str]) -> bool:
     terms = OPS[node.op].terms(node)
     return (
         terms * graph.outputs[0].size >= BANDED_PRODUCTS
-        and 0 < terms <= BANDED_TERMS
+        and terms <= BANDED_TERMS
         and (len(graph.nodes), len(graph.inputs), node.compute_dtype) == (1, 2, "fp32")
         and all(tensor.dtype in ("fp16", "bf16") and not tensor.fill for tensor in graph.tensors.values())
         and declared <= {"spreads_nonfinite"}

@@ -89,6 +89,8 @@ DTYPES = {
     )
 }
 
+USUAL_TYPES = ("fp32", "fp16", "bf16")
+
 SPELLINGS = {name: name for name in DTYPES} | {
     spelling: name
     for name, spellings in {

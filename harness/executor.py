@@ -64,8 +64,15 @@ class Executor:
     def info(self) -> BackendInfo:
         backend = self.backend
         claims = Path(inspect.getfile(type(backend))).with_name("claims.yaml")
-        names = (str(backend.library), str(backend.version), self.device.name, backend.kind, backend.note)
-        return BackendInfo(*names, claims if claims.is_file() else None, "build" in backend.stages)
+        return BackendInfo(
+            library=str(backend.library),
+            version=str(backend.version),
+            device=self.device.name,
+            kind=backend.kind,
+            note=backend.note,
+            claims=claims if claims.is_file() else None,
+            builds="build" in backend.stages,
+        )
 
     def call(self, method: str, *arguments: Any) -> Any:
         """The method's result, or `Stopped`."""

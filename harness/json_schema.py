@@ -9,7 +9,7 @@ from opmatrix.harness.ops import OPS
 from opmatrix.harness.ops.base import Attribute
 from opmatrix.harness.rules import RULES
 from opmatrix.harness.schema import CaseFile, ClaimsFile
-from opmatrix.harness.settings import op_settings
+from opmatrix.harness.settings import enum_choices, op_settings
 from opmatrix.harness.values import FILL_KINDS
 
 Schema = dict[str, Any]
@@ -55,14 +55,7 @@ def _settings() -> dict[str, Schema]:
                     {} if target[1] else {"description": f"A port of {op}: {target[0].doc}"}
                 )
             elif target.kind == "enum":
-                choices = {
-                    each
-                    for other in OPS.values()
-                    for spec in other.attributes
-                    if spec.name == key
-                    for each in spec.choices
-                }
-                schema = _words(choices)
+                schema = _words(enum_choices(key))
             else:
                 kind = {"type": _TYPES[target.kind]} if target.kind in _TYPES else _one_or_many({"type": "integer"})
                 schema = kind | {"description": target.doc}

@@ -40,10 +40,11 @@ class Launcher:
     def __init__(self, worker: Caller, options: JudgeOptions) -> None:
         self.worker, self.options = worker, options
         self._plans_from = -1  # the worker generation that holds the current graph's plans
+        self._engines = options.engines  # those that it was asked for
 
     def prepare(self, graph: Graph, until: str, engines: str, launching: bool = False) -> Prepared | Stopped:
         self.worker.send(*preparation(graph, until, engines))
-        self._plans_from = self.worker.generation
+        self._plans_from, self._engines = self.worker.generation, engines
         if launching and elements(graph) <= CHEAP_ELEMENTS:
             self.options.problems.trial(graph, exact_kind(graph, frozenset()))
         return self.worker.receive()
@@ -135,7 +136,7 @@ class Launcher:
     def _launch_checked(self, inspection: Inspection, engine: Engine, declared: frozenset[str]) -> Array | Verdict:
         """The memory after a launch, or the verdict if the launch itself went wrong."""
         if self._plans_from != self.worker.generation:
-            prepared = self.prepare(inspection.case.graph, "run", self.options.engines)
+            prepared = self.prepare(inspection.case.graph, "run", self._engines)
             if isinstance(prepared, Stopped):
                 return Verdict.of(prepared)
         after = self._send_launch(engine, inspection.arena, inspection.image, inspection.prefill)

@@ -122,11 +122,16 @@ def data_key(graph: Graph) -> tuple[Any, ...]:
     )
 
 
+def tensor_elements(graph: Graph) -> int:
+    """Unlike `elements`, this takes an invalid graph too."""
+    return sum(tensor.size for tensor in graph.tensors.values())
+
+
 @_for_latest_graph
 def elements(graph: Graph) -> int:
     """How many numbers the reference handles at once, were it not sliced."""
     scratch = sum(OPS[node.op].scratch_elements(node) for node in graph.nodes)
-    return scratch + sum(tensor.size for tensor in graph.tensors.values())
+    return scratch + tensor_elements(graph)
 
 
 def slicing(graph: Graph) -> tuple[frozenset[str], int]:

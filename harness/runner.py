@@ -16,7 +16,7 @@ from opmatrix.harness.claims import Claims, load_claims
 from opmatrix.harness.files import shipped_cases
 from opmatrix.harness.judge import Judge
 from opmatrix.harness.launcher import JudgeOptions
-from opmatrix.harness.problem import AHEAD_ELEMENTS, Problems
+from opmatrix.harness.problem import AHEAD_ELEMENTS, Problems, tensor_elements
 from opmatrix.harness.registry import backend_name
 from opmatrix.harness.relay import Relay
 from opmatrix.harness.verdict import Verdict
@@ -108,7 +108,7 @@ class Runner:
             calls = {other.id: judge.opening_call(other) for other in following[:spares]}
             self._relay(spec, {}).turn_to(case.id, calls)
         for other in following[:SOLVED_AHEAD] if self._has_spare_core else ():
-            if sum(tensor.size for tensor in other.graph.tensors.values()) in AHEAD_ELEMENTS:
+            if tensor_elements(other.graph) in AHEAD_ELEMENTS:  # spares small cases the dearer questions
                 judge.solve_ahead(other)
 
     def _spares(self, spec: str) -> int:

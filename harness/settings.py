@@ -40,6 +40,16 @@ def op_settings(op_name: str) -> dict[str, Attribute | tuple[Port, str]]:
     return keys
 
 
+def port_names() -> set[str]:
+    """Of every op, aliases included."""
+    return {key.removesuffix(".dtype") for op in OPS for key in op_settings(op) if key.endswith(".dtype")}
+
+
+def enum_choices(name: str) -> set[str]:
+    """What an attribute of this name may be, in any op."""
+    return {each for op in OPS.values() for spec in op.attributes if spec.name == name for each in spec.choices}
+
+
 def node_settings(settings: Settings) -> dict[str, NodeSettings]:
     """The nodes by prefix, in written order."""
     nodes = {node.prefix: node for node in _nodes(settings)}

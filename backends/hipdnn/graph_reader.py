@@ -19,7 +19,6 @@ OPS_BY_TYPE = {kind.type: op for op, kind in KINDS.items()}
 OUR_TYPES = {theirs: ours for ours, theirs in DATA_TYPES.items()}
 OUR_MODES = {theirs: ours for ours, theirs in RESAMPLE_MODES.items()}
 OUR_NAMES = {"operation": "mode", "resample_mode": "mode", "axis" + PORT: "axis"}
-SECTIONS = ("inputs", "outputs", "parameters", "attributes")
 NOT_SET = ("unset", "not_set", "padding_not_set")
 # These follow from the ports, or only steer the choice of a kernel.
 HINTS = ("generate_index", "generate_stats", "implementation", "is_deterministic_algorithm")

@@ -120,8 +120,7 @@ def variance_and_epsilon(recipe: Recipe, node: Node) -> tuple[Memory, c_double]:
         values = data.view(DTYPES[inverse.dtype].numpy)
         if inverse.packed and (values < 0).any():
             raise Inexpressible("this call takes a variance, and none gives a negative inv_variance")
-        with np.errstate(all="ignore"):
-            return (values.astype(np.float64) ** -2).astype(values.dtype).view(np.uint8)
+        return (values.astype(np.float64) ** -2).astype(values.dtype).view(np.uint8)
 
     variance = recipe.scratch(inverse.nbytes)
     recipe.compute(variance, inverse.nbytes, to_variance, inverse)

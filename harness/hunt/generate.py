@@ -4,6 +4,7 @@ import random
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from opmatrix.harness.dtypes import USUAL_TYPES
 from opmatrix.harness.graph import Graph
 from opmatrix.harness.hunt.sizes import Settings, last_part, size_spots, valid_graph, with_entries
 from opmatrix.harness.layouts import ANY_RANK, packed_strides
@@ -13,7 +14,6 @@ from opmatrix.harness.problem import elements
 
 STEPS = 24
 MOST_ELEMENTS = 150_000
-USUAL_TYPES = ("fp32", "fp16", "bf16")
 
 TINY = (1, 1, 1, 2, 2, 3, 3, 4, 5, 6, 7)
 TILES = (8, 8, 16, 16, 24, 32, 32, 48, 64, 128)

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from opmatrix.harness.case import Case
+from opmatrix.harness.dtypes import USUAL_TYPES
 from opmatrix.harness.errors import SettingError
-from opmatrix.harness.hunt.generate import USUAL_TYPES
 from opmatrix.harness.hunt.sizes import Settings, last_part, size_spots, valid_graph, with_entries
 from opmatrix.harness.layouts import ANY_RANK, layout_name
 from opmatrix.harness.resolve import resolve

@@ -5,14 +5,13 @@ from typing import Any
 
 from opmatrix.harness.errors import SettingError
 from opmatrix.harness.graph import Graph
-from opmatrix.harness.ops import OPS
 from opmatrix.harness.resolve import resolve
-from opmatrix.harness.settings import op_settings
+from opmatrix.harness.settings import port_names
 
 Settings = dict[str, Any]
 Spot = tuple[str, int]  # a key, and a position in its list
 
-_PORTS = {key.removesuffix(".dtype") for op in OPS for key in op_settings(op) if key.endswith(".dtype")}
+_PORTS = port_names()
 
 
 def last_part(key: str) -> str:

@@ -14,7 +14,7 @@ from opmatrix.harness.errors import UserError
 from opmatrix.harness.files import SUFFIXES, id_prefix, is_yaml, locate
 from opmatrix.harness.loader import load_cases, refuse_duplicates
 from opmatrix.harness.plugin.options import Options
-from opmatrix.harness.problem import data_key
+from opmatrix.harness.problem import data_key, tensor_elements
 from opmatrix.harness.registry import backend_name
 from opmatrix.harness.runner import Row
 from opmatrix.harness.selection import in_shard
@@ -68,7 +68,7 @@ def _sharing_data(cases: list[Case]) -> list[Case]:
 
 
 def _is_large(item: pytest.Item) -> bool:
-    return isinstance(item, CaseItem) and sum(each.size for each in item.case.graph.tensors.values()) > LARGE_ELEMENTS
+    return isinstance(item, CaseItem) and tensor_elements(item.case.graph) > LARGE_ELEMENTS
 
 
 def _spread_large_cases(items: list[pytest.Item]) -> None:

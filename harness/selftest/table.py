@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from opmatrix.harness.dtypes import USUAL_TYPES
 from opmatrix.harness.selftest.referees import OURS
 from opmatrix.harness.selftest.score import Cell, Score
 from opmatrix.reports import spreadsheet
 
-USUAL_TYPES = ("fp32", "fp16", "bf16")
 OPS_IN_A_BLOCK = 11
 LISTED = 20
 LEGEND = "A cell has a mark for fp32, fp16 and bf16, or for the types named: + caught, X missed, . not planted."
