@@ -7,7 +7,7 @@ supports:
 # It takes empty tensors, tensors without a batch axis, one number for every axis, and operands that broadcast.
 allows: [tensor.empty, tensor.strides, conv.axes, pooling.axes, pooling.rank, matmul.rank, sdpa.rank, sdpa.batch]
 
-# A cap on `error_ratio` is at least twice the largest ratio seen over several seeds.
+# A cap on `error_ratio` is at least 1.4 times the largest ratio seen over several seeds.
 known:
   # Sums kept in 16 bits. A failure on real data means that exact data passed, so the geometry is right.
   - when: {op: conv_dgrad, dtype: &half [fp16, bf16], engine: slow*, pointwise: false, message: &real "*on real data*", error_ratio: {max: 20000}}
@@ -66,12 +66,12 @@ known:
   - when: {op: sdpa_backward, dtype: *half, engine: flash, tensor: [dk, dv], "q.shape[2]": {min: 33}, error_ratio: {max: 6}}
     reason: wrong_value
     why: &attention_sums dk and dv are rounded to 16 bits after each block of queries, and after each head of a group.
-  - when: {op: sdpa_backward, dtype: *half, engine: flash, tensor: [dk, dv], "q.shape[1]": {min: 4}, error_ratio: {max: 3}}
+  - when: {op: sdpa_backward, dtype: *half, engine: flash, tensor: [dk, dv], "q.shape[1]": {min: 4}, error_ratio: {max: 2}}
     reason: wrong_value
     why: *attention_sums
 
   # Other values that are rounded too early.
-  - when: {op: layernorm_backward, dtype: bf16, engine: default, scale.dtype: bf16, mean.dtype: {not: bf16}, tensor: dx, error_ratio: {max: 30000}}
+  - when: {op: layernorm_backward, dtype: bf16, engine: default, scale.dtype: bf16, mean.dtype: {not: bf16}, tensor: dx, error_ratio: {max: 20000}}
     reason: wrong_value
     why: &layernorm_statistics With 16-bit parameters, the statistics are saved in 16 bits.
   - when: {op: layernorm_backward, dtype: fp16, engine: default, scale.dtype: fp16, mean.dtype: {not: fp16}, tensor: dx, error_ratio: {max: 4000}}
@@ -99,10 +99,10 @@ known:
   - when: {op: softmax, dtype: *half, log: true, error_ratio: {max: 12}}
     reason: wrong_value
     why: Along the last axis, the sum and its logarithm are rounded to 16 bits.
-  - when: {op: softmax, dtype: *half, log: false, error_ratio: {max: 8}}
+  - when: {op: softmax, dtype: *half, log: false, error_ratio: {max: 4}}
     reason: wrong_value
     why: Along other axes than the last, the exponentials of the columns after the last full vector are rounded to 16 bits.
-  - when: {op: pointwise, mode: rsqrt, dtype: *half, error_ratio: {max: 6}}
+  - when: {op: pointwise, mode: rsqrt, dtype: *half, error_ratio: {max: 4}}
     reason: wrong_value
     why: Outside the vector loop, the root is rounded to 16 bits before the reciprocal.
 

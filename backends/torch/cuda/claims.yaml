@@ -7,7 +7,7 @@ supports:
 # It takes empty tensors, tensors without a batch axis, one number for every axis, and operands that broadcast.
 allows: [tensor.empty, tensor.strides, conv.axes, pooling.axes, pooling.rank, matmul.rank, sdpa.rank, sdpa.batch]
 
-# A cap on `error_ratio` is at least twice the largest ratio seen over several seeds.
+# A cap on `error_ratio` is at least 1.4 times the largest ratio seen over several seeds.
 known:
   # Pooling.
   - when: {op: pooling_backward, mode: avg*, rank: [3, 4], engine: &plain [default, own_output], "x.strides[1]": 1, pre_padding: {not: 0}}
@@ -112,7 +112,7 @@ known:
   - when: {op: conv_wgrad, dtype: *half, engine: slow*, "x.shape[0]": {min: 65536}, error_ratio: {max: 4000}}
     reason: wrong_value
     why: *conv_sums
-  - when: {op: conv_wgrad, dtype: fp16, engine: cudnn, layout: nhwc, depthwise: true, dy.fill: uniform, error_ratio: {max: 32}}
+  - when: {op: conv_wgrad, dtype: fp16, engine: cudnn, layout: nhwc, depthwise: true, dy.fill: uniform, error_ratio: {max: 16}}
     reason: wrong_value
     why: &cudnn_sums The engine that cuDNN's heuristics choose rounds its partial sums.
   - when: {op: conv_wgrad, dtype: fp16, engine: cudnn, depthwise: true, dy.size: {min: 100000}, message: *real, error_ratio: {max: 400}}
