@@ -2,7 +2,7 @@
 
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
@@ -10,7 +10,9 @@ from opmatrix.harness.commands.arguments import Paths, Tier, Where
 from opmatrix.harness.errors import UserError, unknown
 
 if TYPE_CHECKING:
-    from opmatrix.harness.selftest.specimen import Specimen
+    from opmatrix.harness.selftest.specimen import Report, Specimen
+
+Named = TypeVar("Named", "Specimen", "Report")
 
 
 def selftest(
@@ -26,6 +28,8 @@ def selftest(
     peers: Annotated[bool, typer.Option(help="Also count for the tolerances that other suites use.")] = True,
     csv: Annotated[Path | None, typer.Option(help="Write the case that caught each fault to this new file.")] = None,
     list_only: Annotated[bool, typer.Option("--list", help="Describe the faults and kernels; run nothing.")] = False,
+    field: Annotated[bool, typer.Option("--field", help="Plant the faults of public bug reports instead.")] = False,
+    half: Annotated[str | None, typer.Option(help="With --field: only the first or the second half.")] = None,
 ) -> None:
     """Plant faults in the cpu backend, and try other correct kernels.
 
@@ -39,6 +43,18 @@ def selftest(
     from opmatrix.harness.selftest.table import describe, write_csv
     from opmatrix.harness.worker.machine import tune_for_references
 
+    if csv and not list_only and (csv.exists() or not csv.parent.is_dir()):
+        raise UserError(f"{csv}: --csv needs a new file in a folder that exists")
+    if field or half:
+        if correct:
+            raise UserError("--field plants faults only; leave out --correct")
+        reports = _chosen_reports(half, fault or ["*"])
+        if list_only:
+            typer.echo("\n".join(f"{report.name:<28}{report.url}\n  {report.doc}" for report in reports))
+        else:
+            _score_reports(reports, paths or [], tier, where or [], range(seed, seed + seeds), csv)
+        return
+
     catalog = installed_catalog()
     unfiltered = [] if fault or correct else ["*"]
     faults = _matching("fault", catalog.faults, fault or unfiltered)
@@ -46,8 +62,6 @@ def selftest(
     if list_only:
         typer.echo("\n".join(f"{specimen.name:<38}{specimen.doc}" for specimen in (*faults, *kernels)))
         return
-    if csv and (csv.exists() or not csv.parent.is_dir()):
-        raise UserError(f"{csv}: --csv needs a new file in a folder that exists")
 
     tune_for_references(1)
     cases = select_cases(paths or [], tier, where or [], catalog.backend)
@@ -65,14 +79,50 @@ def selftest(
             score.hunt(AllDeclared(catalog.backend, each_seed), each_seed)
 
     rules = [OURS, *(PEERS if peers else ())]
-    seeds_used = f"seed {seed}" if seeds == 1 else f"seeds {seed} to {seed + seeds - 1}"
-    typer.echo(f"{len(cases):,} cases up to the {tier} tier, {seeds_used}\n\n{describe(score, rules)}")
+    typer.echo(f"{_heading(len(cases), tier, range(seed, seed + seeds))}\n\n{describe(score, rules)}")
     if csv:
         write_csv(score, rules, csv)
     raise typer.Exit(0 if score.is_green else 1)
 
 
-def _matching(kind: str, specimens: "list[Specimen]", globs: list[str]) -> "list[Specimen]":
+def _chosen_reports(half: str | None, globs: list[str]) -> "list[Report]":
+    from opmatrix.harness.selftest.specimen import installed_catalog
+
+    reports = installed_catalog().reports
+    if half and half not in (halves := {report.half for report in reports}):
+        raise UserError(unknown("half", half, halves))
+    return _matching("report", [report for report in reports if not half or report.half == half], globs)
+
+
+def _score_reports(
+    reports: "list[Report]", paths: list[str], tier: str, where: list[str], seeds: range, csv: Path | None
+) -> None:
+    from opmatrix.harness.casefile.selection import select_cases
+    from opmatrix.harness.selftest.field_score import FieldScore
+    from opmatrix.harness.selftest.field_table import describe, write_csv
+    from opmatrix.harness.selftest.progress import progress_line
+    from opmatrix.harness.selftest.specimen import installed_catalog
+    from opmatrix.harness.worker.machine import tune_for_references
+
+    tune_for_references(1)
+    catalog = installed_catalog()
+    cases = select_cases(paths, tier, where, catalog.backend)
+    with progress_line() as show:
+        score = FieldScore(catalog, cases, seeds, show)
+        findings = [score.finding(report) for report in reports]
+    typer.echo(f"{_heading(len(cases), tier, seeds)}\n\n{describe(findings, tier.lower())}")
+    if csv:
+        write_csv(findings, csv)
+    is_green = any(each.case for each in findings) and not any(each.is_missed or each.error for each in findings)
+    raise typer.Exit(0 if is_green else 1)
+
+
+def _heading(cases: int, tier: str, seeds: range) -> str:
+    seeds_used = f"seed {seeds[0]}" if len(seeds) == 1 else f"seeds {seeds[0]} to {seeds[-1]}"
+    return f"{cases:,} cases up to the {tier} tier, {seeds_used}"
+
+
+def _matching(kind: str, specimens: list[Named], globs: list[str]) -> list[Named]:
     names = [specimen.name for specimen in specimens]
     for glob in globs:
         if not any(fnmatchcase(name, glob) for name in names):

@@ -43,6 +43,7 @@ _SAVED_PORTS = ("mean", "o", "stats")  # these have both signs, but must agree w
 class Opinion:
     objections: dict[str, str] = field(default_factory=dict)  # by rule, what it found wrong
     checked: bool = True  # False after an error, or a skip that compared nothing
+    too_large: bool = False  # for this machine's memory
     error: str = ""
     ratio: float = 0.0  # the worst error over its bound
     explanations: set[str] = field(default_factory=set)  # the `explained_by` of each failure
@@ -91,6 +92,7 @@ def _opinion(rule: str, verdicts: list[Verdict]) -> Opinion:
     opinion = Opinion()
     for verdict in verdicts:
         opinion.checked &= verdict.outcome in ("pass", "fail") or verdict.reason == "unchecked"
+        opinion.too_large |= verdict.reason == "too_large"
         opinion.ratio = max(opinion.ratio, verdict.error_ratio or 0.0)
         if verdict.outcome == "fail":
             opinion.objections[rule] = f"{verdict.reason}: {verdict.message}"

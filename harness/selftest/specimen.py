@@ -32,11 +32,24 @@ class Specimen:
 
 
 @dataclass(frozen=True)
+class Report:
+    """A wrong result that someone reported in public."""
+
+    name: str
+    half: str
+    url: str
+    doc: str
+    fault: Specimen | None = None  # None if no case file can state it; `doc` then says why
+    in_graph: Callable[[Graph], bool] = lambda graph: True  # the part of the trigger that one node does not show
+
+
+@dataclass(frozen=True)
 class Catalog:
     backend: str  # the name that cases know the kernels by
     plain: Specimen  # no change at all; it is also among `correct`
     faults: list[Specimen]
     correct: list[Specimen]
+    reports: tuple[Report, ...] = ()
 
 
 def installed_catalog() -> Catalog:

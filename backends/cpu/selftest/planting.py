@@ -63,6 +63,16 @@ def _anywhere(node: Node) -> bool:
     return True
 
 
+def planter(change: type[Kernel] | type[Planted], declares: Names = ()) -> Callable[[Chosen], Planted]:
+    if issubclass(change, Planted):
+        return lambda chosen: change(chosen, Kernel, declares)
+    return lambda chosen: Planted(chosen, change, declares)
+
+
+def described(change: type) -> str:
+    return " ".join((change.__doc__ or "").split())
+
+
 def _adding_to(
     specimens: list[Specimen],
     name: str,
@@ -73,11 +83,7 @@ def _adding_to(
     explanations: Explanations,
 ) -> Callable[[Change], Change]:
     def add(change: Change) -> Change:
-        def make(chosen: Chosen) -> Planted:
-            kind: type[Kernel] | type[Planted] = change
-            return kind(chosen, Kernel, declares) if issubclass(kind, Planted) else Planted(chosen, kind, declares)
-
-        doc = " ".join((change.__doc__ or "").split())
+        doc, make = described(change), planter(change, declares)
         specimens.append(
             Specimen(name, doc, in_ops, dtypes, when, make, issubclass(change, InValidation), explanations)
         )
