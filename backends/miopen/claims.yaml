@@ -102,7 +102,7 @@ known:
   - when: {op: [layernorm_backward, rmsnorm_backward], tensor: [dscale, dbias], scale.size: {min: 257}, <<: *rig}
     reason: unwritten
     why: &partial A partial last block finds its elements from its own size, so it repeats earlier ones.
-  - {when: {op: "rope*", <<: *rig}, reason: unwritten, why: *partial}
+  - {when: {op: "rope*", x.size: {min: 257}, <<: *rig}, reason: unwritten, why: *partial}
   - when: {op: "rope*", dtype: bf16, <<: *rig}
     reason: wrong_value
     why: A bf16 element is negated as an unsigned number.
