@@ -91,3 +91,9 @@ cases:
     matrix:
       op: [conv_fprop, conv_dgrad, conv_wgrad]
       layout: [nchw, nhwc]
+
+  - name: group_ends_with_a_short_slice
+    description: The second expert's sum has 42,252 tokens, which is 12 past a multiple of 128.
+    op: moe_grouped_matmul_backward
+    with: {token: [1, 65544, 8], weight: [2, 8, 8], weight.layout: channels_last, first_token_offset.fill: {values: [0, 23292]}}
+    matrix: {dtype: [fp32, fp16, bf16]}
