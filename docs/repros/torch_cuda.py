@@ -385,9 +385,12 @@ def cudnn_attention_unaligned_gradient():
 def cudnn_attention_gradient_strides():
     q, do = torch.randn(2, 2, 2, 16, 16, dtype=FP16)
     padded = torch.zeros(2, 3, 16, 16, dtype=FP16)[:, :2].copy_(do)
-    with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
-        first, second = (gradient(lambda q: F.scaled_dot_product_attention(q, q, q), q, each) for each in (do, padded))
-    show(f"a difference of {(first - second).abs().max():.3g}", 0)
+    bshd = do.transpose(1, 2).contiguous().transpose(1, 2)
+    first, *later = (
+        gradient(lambda q: attend(SDPBackend.CUDNN_ATTENTION, q, q, q), q, each) for each in (do, padded, bshd)
+    )
+    for each in later:
+        show(f"a difference of {(first - each).abs().max():.3g}", 0)
     q, padded = q[:, :, :8].contiguous(), torch.zeros(2, 3, 8, 16, dtype=FP16)[:, :2].copy_(do[:, :, :8])
     alone, right = (
         gradient(lambda q, each=each: attend(each, q, q, q), q, padded)
