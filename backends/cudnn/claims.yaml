@@ -250,6 +250,20 @@ known:
     explained_by: *narrow_sums
     why: Products or short runs of them are rounded to fp16.
 
+  # The legacy convolutions; `opmatrix repro` writes their reproductions
+  - when: {op: conv_dgrad, version: *version, engine: legacy_algo0, dtype: *half}
+    reason: wrong_value
+    explained_by: *narrow_sums
+    why: Each tap's share is added to the 16-bit output.
+  - when: {op: conv_fprop, version: *version, engine: legacy_implicit_precomp_gemm, dtype: *half, beta: &blended {not: [0, null]}}
+    reason: wrong_value
+    explained_by: rounded_steps
+    why: &rounded_first The convolution is rounded to 16 bits before beta times the old output is added.
+  - when: {op: conv_dgrad, version: *version, engine: legacy_algo1, dtype: bf16, beta: *blended}
+    reason: wrong_value
+    explained_by: rounded_steps
+    why: *rounded_first
+
   # wgrad_transform_without_a_note
   - when: {op: conv_wgrad, version: *version, engine: "eng17_*", "w.shape[-1]": [3, 5]}
     reason: wrong_value
