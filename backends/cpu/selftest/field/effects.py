@@ -4,6 +4,7 @@ import numpy as np
 
 from opmatrix.backends.cpu.kernels import Kernel
 from opmatrix.backends.cpu.kernels.steps import Arrays
+from opmatrix.backends.devices.host import bytes_at
 from opmatrix.harness.model.dtypes import Array
 
 
@@ -25,4 +26,17 @@ class Spoiled(Kernel):
 
 def from_index(start: int, axis: int, values: Array) -> Array:
     """True from `start` on along one axis of `values`."""
-    return np.indices(values.shape, sparse=True)[axis] >= start
+    return np.greater_equal(np.indices(values.shape, sparse=True)[axis], start)
+
+
+class Overrunning(Kernel):
+    """Clears 16 bytes just past the end of its first output."""
+
+    def stray_byte(self, nbytes: int) -> int:
+        """Where they start, counted from the start of the output."""
+        return nbytes
+
+    def store(self, port: str, pointer: int, values: Array) -> None:
+        super().store(port, pointer, values)
+        if port == next(iter(self.node.outputs)):
+            bytes_at(pointer + self.stray_byte(self.node[port].nbytes), 16)[:] = 0
