@@ -21,11 +21,12 @@ class Half:
         *in_ops: str,
         dtypes: Names = (),
         when: Chosen = lambda node: True,
-        in_graph: Callable[[Graph], bool] = lambda graph: True,
+        in_graph: Callable[[Graph], bool] = lambda graph: len(graph.nodes) == 1,
     ) -> Callable[[Change], Change]:
         """The class models the report. The half's witnesses.yaml has a case of the report's name that catches it.
 
         `dtypes` are those of the node's first input; none means any. A trigger in the values belongs in the class.
+        A report on a fused kernel gives `in_graph`; otherwise only the op by itself reaches it.
         """
 
         def triggers(node: Node) -> bool:

@@ -83,7 +83,10 @@ class BothTransposed(Spoiled):
 
 
 @FIRST.stated(
-    "https://github.com/ROCm/hipBLASLt/pull/1626", "matmul", dtypes=("fp64",), in_graph=lambda graph: graph.alpha != 1
+    "https://github.com/ROCm/hipBLASLt/pull/1626",
+    "matmul",
+    dtypes=("fp64",),
+    in_graph=lambda graph: graph.alpha != 1 and len(graph.nodes) == 1,
 )
 class AlphaInFp64(Kernel):
     """An fp64 product is wrong unless alpha is 1."""

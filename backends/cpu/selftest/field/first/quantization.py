@@ -20,7 +20,7 @@ def _has_spare_threads(node: Node) -> bool:
     "https://github.com/NVIDIA/TransformerEngine/pull/2346",
     "block_scale_dequantize",
     dtypes=("fp4_e2m1",),
-    when=lambda node: node["scale"].dtype == "fp8_e4m3" and _has_spare_threads(node) and not node["y"].virtual,
+    when=lambda node: node["scale"].dtype == "fp8_e4m3" and _has_spare_threads(node),
 )
 class SpareThreads(Overrunning):
     """Unless the blocks of 16 fill launches of 512 threads, the spare threads write past y."""

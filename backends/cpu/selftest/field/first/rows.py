@@ -13,6 +13,8 @@ from opmatrix.harness.model.graph import Node
 
 
 def _has_an_odd_count_of_narrow_rows(node: Node) -> bool:
+    if "scale" not in node or not node["x"].size:
+        return False
     rows = node["x"].size // node["scale"].size
     return node["scale"].size < 64 and rows >= 1024 and rows % 2 == 1
 
