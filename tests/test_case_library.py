@@ -8,6 +8,7 @@ import pytest
 from support import ROOT
 
 from opmatrix.harness.casefile.loader import load_cases
+from opmatrix.harness.hunt.coverage import Coverage, counting
 from opmatrix.harness.model.layouts import ANY_RANK, is_packed_as
 from opmatrix.harness.ops import OPS
 from opmatrix.harness.ops.rules import COMMON_RULES
@@ -68,10 +69,21 @@ def in_memory(case):
 def test_each_tier_has_cases_and_stays_within_its_size(cases):
     sizes = Counter(case.tier for case in cases)
     assert 0 < sizes["quick"] < 450 * len(OPS)
-    assert 0 < sizes["standard"] < 140 * len(OPS)
+    assert 0 < sizes["standard"] < 500 * len(OPS)
     assert sizes["full"] > 0
     # Each invalid graph that a library accepts costs a new worker.
     assert sum(bool(case.invalid) for case in cases) <= 30 * len(OPS)
+
+
+@pytest.mark.parametrize("op", OPS)
+def test_the_quick_tier_has_every_valid_pair_of_classes(quick, op):
+    assert list(Coverage.of(op, counting(quick[op])[op], 2).lines()) == []
+
+
+@pytest.mark.parametrize("op", [name for name, op in OPS.items() if op.family in ("conv", "matmul", "sdpa")])
+def test_the_standard_tier_has_every_valid_triple_of_classes(cases, op):
+    own = counting(case for case in cases if case.tier != "full" and case.graph.op == op)[op]
+    assert list(Coverage.of(op, own, 3).lines()) == []
 
 
 @pytest.mark.parametrize("op", OPS)

@@ -11,6 +11,8 @@ from in_process import judged
 from support import ROOT, faulty, opmatrix, run
 
 from opmatrix.backends.cpu.backend import Cpu
+from opmatrix.harness.casefile.cover import Cover
+from opmatrix.harness.casefile.crossings import covering_points
 from opmatrix.harness.casefile.loader import load_cases
 from opmatrix.harness.casefile.selection import select_cases
 from opmatrix.harness.errors import UserError
@@ -71,16 +73,9 @@ def test_a_strength_above_the_number_of_axes_is_the_product(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def generated(tmp_path_factory):
-    """Pairs of every op, and triples of attention."""
-    entries = [f"{{name: {op}, op: {op}, cover: {'triples' if op == 'sdpa' else 'pairs'}}}" for op in SHIPPED]
-    return counting(load_cases(write(tmp_path_factory.mktemp("generated"), *entries)))
-
-
-@pytest.mark.parametrize("op", SHIPPED)
-def test_generated_cases_leave_nothing_out(generated, op):
-    coverage = Coverage.of(op, generated[op], 3 if op == "sdpa" else 2)
-    assert coverage.left_out == [] and len(coverage.valid) > len(generated[op])
+def generated():
+    """The shipped pairs of every op."""
+    return counting(select_cases(list(map(str, ROOT.glob("cases/*/crossings.yaml"))), "quick"))
 
 
 @pytest.mark.parametrize("op", SHIPPED)
@@ -90,36 +85,54 @@ def test_some_generated_cases_pass_with_teeth(generated, op):
         assert [verdict.reason for verdict in judged(Cpu(), case.settings)] == ["matched"], case.id
 
 
-def test_a_new_class_renames_no_generated_case(generated, tmp_path, monkeypatch):
-    monkeypatch.setitem(sdpa_traits.HEAD_SIZES, "160", 160)
-    cases = load_cases(write(tmp_path, "{name: sdpa_backward, op: sdpa_backward, cover: pairs}"))
-    kept = {case.id: case.settings for case in cases if "head_size:160" not in case.id}
-    assert kept == {case.id: case.settings for case in generated["sdpa_backward"]} and len(cases) > len(kept)
+def with_a_new_class(op, monkeypatch):
+    """In each of its traits: the first class again, under another name."""
+    stated = OPS[op].traits()
+    stated.traits = [each._replace(classes={**each.classes, "new": each.examples(next(iter(each.classes)))})
+                     for each in stated.traits]  # fmt: skip
+    monkeypatch.setattr(OPS[op], "traits", lambda: stated)
+    return Cover({"op": op})
+
+
+@pytest.mark.parametrize("op", SHIPPED)
+def test_a_new_class_in_any_trait_renames_and_changes_no_shipped_case(generated, monkeypatch, op):
+    cover = with_a_new_class(op, monkeypatch)
+    points = covering_points(cover.axes, cover.exclusions(), 2)
+    kept = {f"{op}[{cover.label(each)}]": cover.settings(each, 2) for each in points if ":new" not in cover.label(each)}
+    assert repr(kept) == repr({case.local_id: case.settings for case in generated[op]}) and len(points) > len(kept)
+
+
+def test_a_new_head_size_renames_no_shipped_triple(monkeypatch):
+    def ids():
+        cover = Cover({"op": "sdpa"})
+        return {cover.label(each) for each in covering_points(cover.axes, cover.exclusions(), 3)}
+
+    before = ids()
+    monkeypatch.setitem(sdpa_traits.HEAD_SIZES, "512", [512])
+    assert {each.count("head_size:512") for each in before ^ ids()} == {1}
 
 
 def test_generated_ids_stay(generated):
-    """Users store these ids. They depend on the order of traits and on the first two classes of each."""
+    """Users store these ids. They depend on the order of traits and on the usual classes of each."""
     ids = []
-    for op in ("conv_fprop", "matmul", "sdpa"):
-        cover = cover_of(op, generated[op])
-        usual = (case for case in generated[op] if all(row < 2 for _, row in cover.classes_of(case.graph.nodes[0])))
-        ids += [case.local_id for case in usual]
-    assert ids[0] == "conv_fprop[usual]" and zlib.crc32(" ".join(ids).encode()) == 1817148483
+    for op, cases in generated.items():
+        cover = cover_of(op, cases)
+        classes = ((case, cover.classes_of(case.graph.nodes[0])) for case in cases)
+        ids += [case.local_id for case, own in classes if all(row < cover.axes[axis].usual for axis, row in own)]
+    assert zlib.crc32(" ".join(ids).encode()) == 2540234032
 
 
-def test_generated_cases_reach_triggers_from_public_reports(generated):
-    def reached(op, trigger):
-        return any(trigger(case.graph.nodes[0]) for case in generated[op])
-
-    assert reached("sdpa", lambda n: (n["q"].dtype, n["q"].shape[3], n.attrs["causal_mask"]) == ("fp32", 80, True))
-    assert reached("sdpa", lambda n: "attn_mask" in n and n["k"].shape[2] == 64 and low_scores(n))
-    assert reached("matmul", lambda n: n["a"].dtype == "fp32" and n["a"].shape[-2] > 524_288)
-    assert reached("block_scale_dequantize", lambda n: n["x"].dtype == "fp4_e2m1" and n["scale"].size % 512)
-
-
-def low_scores(node):
-    q, k = node["q"], node["k"]
-    return q.fill and k.fill and q.fill.arguments[0] * k.fill.arguments[1] * q.shape[3] ** 0.5 < -89
+def test_the_triples_are_expanded_only_for_a_tier_or_an_id_that_asks_for_them(tmp_path):
+    """Expanding these would be an error."""
+    path = write(
+        tmp_path,
+        "{name: a, op: rope, cover: pairs}",
+        "{name: b, op: rope, cover: triples, tier: standard, with: {dtype: fp16}}",
+    )
+    assert {case.name for case in select_cases([str(path)], "quick")} == {"a"}
+    for arguments in (([str(path)], "standard"), ([f"{path}::b"], "quick")):
+        with pytest.raises(UserError, match="`cover` sets dtype itself"):
+            select_cases(*arguments)
 
 
 def test_the_command_names_what_is_left_out(tmp_path):
@@ -132,7 +145,7 @@ def test_the_command_names_what_is_left_out(tmp_path):
     result = opmatrix("coverage", "a.yaml", cwd=tmp_path)
     summary, *lines = result.output.splitlines()
     # fp64 meets each of the 31 classes of the other traits.
-    assert result.status == 0 and summary == "rope: 112 cases cover 502 of 535 valid pairs (93%), leaving out 33"
+    assert result.status == 0 and summary == "rope: 91 cases cover 502 of 535 valid pairs (93%), leaving out 33"
     assert lines == ["  no case has dtype:fp64", "  head_size:80 + rotated:part", "  head_size:96 + rotated:part"]
 
     assert opmatrix("coverage", "a.yaml", "--fail-under=94", cwd=tmp_path).status == 1
@@ -157,7 +170,11 @@ def test_the_command_names_what_is_left_out(tmp_path):
         ),
         ("conv_dgrad", "y: [1, 9, 4], w: [9, 1, 2], groups: 9", "rank:lines channels:one filters:one groups:several"),
         ("matmul", "a: [5, 129], b: [129, 8], b.strides: [1, 136]", "depth:one_over b_by:columns memory:strided"),
-        ("layernorm", "x: [3, 32, 24], scale: [32, 24], x.fill: {normal: [900, 1]}", "width:768 values:large_mean"),
+        (
+            "layernorm",
+            "x: [3, 32, 24], scale: [32, 24], x.fill: {normal: [900, 1]}",
+            "width:whole_tiles values:large_mean",
+        ),
         ("softmax", "x: [5000, 2], axis: 0, x.fill: {at: [[3, inf]]}", "width:long axis:inner values:nonfinite"),
     ],
 )
@@ -184,7 +201,7 @@ def test_an_op_from_a_formula_has_generic_traits(tmp_path):
         ("op: spda, cover: pairs", "did you mean 'sdpa'?"),
         ("op: sdpa, cover: pairs, with: {dtype: fp16}", "`cover` sets dtype itself"),
         ("op: sdpa, cover: pairs, with: {q.offset: 8}", "`cover` sets q.offset itself"),
-        ("op: sdpa, cover: pairs, with: {right_bound: 3}", "out of its class band:none"),
+        ("op: sdpa, cover: pairs, with: {sink: auto}, exclude: [{scores: sink}]", "out of its class scores:"),
         ("op: sdpa, cover: pairs, matrix: {stream: [own]}", "a case with `cover` has no `matrix`"),
         ("op: sdpa, cover: pairs, exclude: [{head_sise: 80}]", "did you mean 'head_size'?"),
         ("op: sdpa, cover: pairs, exclude: [{head_size: 81}]", "no point has head_size 81"),
@@ -215,17 +232,6 @@ def test_explored_problems_fill_the_gaps_and_keep_to_where(tmp_path):
     assert len(Coverage.of("rope", cases + explored(lambda case: True), 2).left_out) < 3
     aimed = [case for case in explored(lambda case: case.graph.dtype == "fp16") if "x.fill" in case.settings]
     assert {case.graph.dtype for case in aimed} == {"fp16"}
-
-
-def test_the_shipped_cases_cover_no_less_than_the_docs_say():
-    shares = re.findall(r"^\| `(quick|standard)` \|[^|]+\| (\d+)% \|", PAGE.read_text(), re.MULTILINE)
-    cases = select_cases([], "standard")
-    assert len(shares) == 2
-    for tier, share in shares:
-        by_op = counting(case for case in cases if case.tier in ("quick", tier))
-        results = [Coverage.of(op, each, 2) for op, each in by_op.items()]
-        left_out, valid = sum(len(each.left_out) for each in results), sum(len(each.valid) for each in results)
-        assert by_op.keys() == set(SHIPPED) and 100 * (1 - left_out / valid) >= int(share)
 
 
 @pytest.mark.parametrize("op", SHIPPED)

@@ -1,12 +1,12 @@
 """An op's traits as the axes of a matrix: the cases that cross their classes, and the crossings that a case has."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from opmatrix.harness.casefile.crossings import Crossing, Point, covering_points
+from opmatrix.harness.casefile.crossings import Crossing, Point, covering_points, pick
 from opmatrix.harness.casefile.exclusions import Exclusions
 from opmatrix.harness.casefile.matrix import Axis, Row
 from opmatrix.harness.casefile.reader import Map, Place, Seq
@@ -40,20 +40,23 @@ class Cover:
                 raise SettingError("op", f"the problem to start from breaks {graph.broken} ({why_broken(graph)})")
             stated = generic_traits(given, graph.nodes[0])
             self.traits = [trait for trait in map(self._possible, stated.traits) if len(trait.classes) > 1]
-        self.axes = [Axis(each.name, place, [Row(name, {}) for name in each.classes], True) for each in self.traits]
+        self.axes = [
+            Axis(each.name, place, [Row(name, {}) for name in each.classes], True, each.usual) for each in self.traits
+        ]
         self._never = stated.never
 
     def _possible(self, trait: Trait) -> Trait:
-        """Without the classes that the op's rules forbid."""
+        """Without the examples that the op's rules forbid, nor the classes that then have none."""
 
-        def is_possible(name: str) -> bool:
+        def is_possible(name: str, example: Change) -> bool:
             try:
-                graph = resolve_case(changed(self.sample, [trait.classes[name]]))
+                graph = resolve_case(changed(self.sample, [example]))
             except SettingError:
                 return False
             return graph.broken is None and trait.of(graph.nodes[0]) == name
 
-        return trait._replace(classes={name: change for name, change in trait.classes.items() if is_possible(name)})
+        possible = {name: [each for each in trait.examples(name) if is_possible(name, each)] for name in trait.classes}
+        return trait._replace(classes={name: examples for name, examples in possible.items() if examples})
 
     def exclusions(self, written: Iterable[Map] | None = None) -> Exclusions:
         """The classes that cannot meet, and those that a case's `exclude` names."""
@@ -63,12 +66,16 @@ class Cover:
             entry.places = dict.fromkeys(never, self._place)
         return Exclusions(entries, self.axes, {})
 
-    def changes(self, point: Sequence[int]) -> list[Change]:
-        return [list(trait.classes.values())[row] for trait, row in zip(self.traits, point, strict=True)]
+    def changes(self, point: Sequence[int], key: str) -> Iterator[Change]:
+        """An example of each class, which the key picks."""
+        for trait, axis, row in zip(self.traits, self.axes, point, strict=True):
+            examples = trait.examples(axis.rows[row].label)
+            yield examples[pick(len(examples), key + trait.name)]
 
-    def settings(self, point: Point) -> Settings:
+    def settings(self, point: Point, strength: int) -> Settings:
         """Raises `SettingError` if a class would overrule one of the further settings."""
-        settings = changed(self.sample, self.changes(point))
+        # A point that both the pairs and the triples have takes other examples in each.
+        settings = changed(self.sample, self.changes(point, f"{strength}{self.label(point)}"))
         for key, value in self._further.items():
             if settings[key] != value:
                 raise SettingError(key, f"`cover` sets {key} itself; leave classes out with `exclude`")
@@ -93,7 +100,7 @@ class Cover:
         return tuple((axis, names.index(name)) for axis, name, names in found if name in names)
 
     def valid_crossings(self, strength: int) -> set[Crossing]:
-        points = covering_points([len(axis.rows) for axis in self.axes], self.exclusions(), strength)
+        points = covering_points(self.axes, self.exclusions(), strength)
         return crossings_in((tuple(enumerate(point)) for point in points), strength)
 
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from opmatrix.harness.casefile.context import FileContext
 from opmatrix.harness.casefile.cover import Cover
-from opmatrix.harness.casefile.crossings import Point
+from opmatrix.harness.casefile.crossings import STRENGTHS, Point
 from opmatrix.harness.casefile.entry import Entry
 from opmatrix.harness.casefile.exclusions import Exclusions
 from opmatrix.harness.casefile.matrix import Layer, Written
 from opmatrix.harness.casefile.reader import Map, Place
-from opmatrix.harness.casefile.schema import CaseSpec
+from opmatrix.harness.casefile.schema import TIERS, CaseSpec
 from opmatrix.harness.errors import SettingError, UserError
 from opmatrix.harness.model.case import Case
 
@@ -26,7 +26,11 @@ class CoveringEntry(Entry):
             self.cover = Cover(given, written.places["cover"])
         except SettingError as error:
             raise self._place_of(error.key).error(str(error)) from None
-        self.axes, self.default_fixed = self.cover.axes, {}
+        self.axes, self.default_fixed, self.strength = self.cover.axes, {}, STRENGTHS[spec.cover or "pairs"]
+
+    def may_be_in(self, tier: str) -> bool:
+        own = self.spec.tier or self.context.file.defaults.tier or TIERS[0]
+        return TIERS.index(own) <= TIERS.index(tier)
 
     def _label(self, point: Point) -> str:
         return self.cover.label(point)
@@ -36,7 +40,7 @@ class CoveringEntry(Entry):
 
     def _settings(self, point: Point) -> Layer:
         try:
-            settings = self.cover.settings(point)
+            settings = self.cover.settings(point, self.strength)
         except SettingError as error:
             raise self._mistake(error, point) from None
         return {key: Written(value, self._place_of(key)) for key, value in settings.items()}

@@ -92,6 +92,10 @@ class Entry:
         _add_once(fixed, layer(written.get("with")))
         return fixed
 
+    def may_be_in(self, tier: str) -> bool:
+        """Written cases are always expanded, so that their mistakes are reported in any tier."""
+        return True
+
     def may_have(self, ops: set[str]) -> bool:
         changes = [layer(each.get("with")) for each in self.written.get("unhappy", ())]
         layers = [self.default_fixed, self.fixed, *changes, *(row.settings for axis in self.axes for row in axis.rows)]

@@ -10,21 +10,23 @@ from opmatrix.harness.casefile.entry import Entry
 from opmatrix.harness.casefile.files import yaml_files
 from opmatrix.harness.casefile.points import count_points
 from opmatrix.harness.casefile.reader import Map, Place, read_yaml
-from opmatrix.harness.casefile.schema import ClaimsFile
+from opmatrix.harness.casefile.schema import TIERS, ClaimsFile
 from opmatrix.harness.casefile.sequences import entry_names
 from opmatrix.harness.model.case import Case
 
 
-def load_cases(path: Path, own_backends: Collection[str] = (), ops: set[str] | None = None) -> list[Case]:
+def load_cases(
+    path: Path, own_backends: Collection[str] = (), ops: set[str] | None = None, tier: str = TIERS[-1]
+) -> list[Case]:
     """The cases of a file or folder, in every tier. A case may also name `own_backends`, those given by path.
 
-    With `ops`, entries that have none of them may be left out.
+    With `ops`, entries that have none of them may be left out, and with `tier`, those that have only higher tiers.
     """
     cases = []
     for file in yaml_files(path.resolve()):
         document = read_yaml(file)
         if not is_claims(document):
-            cases += _cases(FileContext(document, own_backends), ops)
+            cases += _cases(FileContext(document, own_backends), ops, tier)
     refuse_duplicates(cases)
     return cases
 
@@ -43,7 +45,7 @@ def refuse_duplicates(cases: Sequence[Case]) -> None:
             raise Place(case.path, case.line).error(f"duplicate id {case.id}: {why}")
 
 
-def _cases(context: FileContext, ops: set[str] | None) -> list[Case]:
+def _cases(context: FileContext, ops: set[str] | None, tier: str) -> list[Case]:
     if not context.file.cases and not context.file.sets:
         raise context.document.place.error("the file has no cases and no sets")
     for name, rows in context.document.get("sets", {}).items():
@@ -59,11 +61,10 @@ def _cases(context: FileContext, ops: set[str] | None) -> list[Case]:
         total += points * (len(spec.sequence) or 1 + len(spec.unhappy))
         if total > limits.CASES:
             raise written.place.error(f"with this matrix the file is past the limit of {limits.CASES:,} cases")
-    if ops is not None:
-        wanted = {name for name, entry in entries.items() if entry.may_have(ops)}
-        wanted |= {name for entry in entries.values() for step in entry.spec.sequence for name in entry_names(step)}
-        controls = {entries[name].spec.control for name in wanted & entries.keys()}
-        entries = {name: entry for name, entry in entries.items() if name in wanted or name in controls}
+    wanted = {name for name, entry in entries.items() if entry.may_be_in(tier) and (ops is None or entry.may_have(ops))}
+    wanted |= {name for entry in entries.values() for step in entry.spec.sequence for name in entry_names(step)}
+    controls = {entries[name].spec.control for name in wanted & entries.keys()}
+    entries = {name: entry for name, entry in entries.items() if name in wanted or name in controls}
     # Controls come before the cases that need them, and sequences last.
     for entry in sorted(entries.values(), key=lambda each: (bool(each.spec.sequence), each.spec.control is not None)):
         entry.cases = list(entry.expand(entries))

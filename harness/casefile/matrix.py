@@ -31,6 +31,7 @@ class Axis:
     place: Place
     rows: list[Row]
     named: bool
+    usual: int = 2  # how many of the first rows fill the points that are made for other axes' rows
 
 
 def canonical(key: str, value: Any, place: Place) -> Any:

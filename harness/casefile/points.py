@@ -18,7 +18,7 @@ def count_points(axes: Sequence[Axis], combine: str | int) -> int:
 def list_points(axes: Sequence[Axis], exclusions: Exclusions, combine: str | int) -> list[Point]:
     sizes = [len(axis.rows) for axis in axes]
     if combine in STRENGTHS:
-        return covering_points(sizes, exclusions, STRENGTHS[combine])
+        return covering_points(axes, exclusions, STRENGTHS[combine])
     if combine == "pairwise" and len(sizes) > 2:
         return sorted(_pairwise(sizes, exclusions))
     return [point for point in itertools.product(*map(range, sizes)) if not exclusions.drops(point)]

@@ -1,8 +1,9 @@
 """Which cases a command is about."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from opmatrix.harness.casefile import conditions
@@ -25,6 +26,10 @@ class Selection:
         if tier.lower() not in TIERS:
             raise UserError(unknown("tier", tier, TIERS))
         return cls(tier.lower(), [_condition(text) for text in where])
+
+    def load(self, path: Path, backends: Collection[str], local_ids: set[str]) -> list[Case]:
+        """At least the selected cases of this path. One that is asked for by id may be in any entry."""
+        return load_cases(path, backends, self.ops, self.tier) if local_ids == {WHOLE} else load_cases(path, backends)
 
     def cases(self, cases: Sequence[Case], local_ids: set[str]) -> list[Case]:
         """Cases that are asked for by id run whatever their tier."""
@@ -64,7 +69,7 @@ def select_cases(arguments: Sequence[str], tier: str, where: Iterable[str] = (),
     """The cases that paths and ids name, outside pytest."""
     selection, chosen = Selection.parse(tier, where), {}
     for path, local_ids in locate(arguments).items():
-        cases = load_cases(path, [backend], selection.ops if local_ids == {WHOLE} else None)
+        cases = selection.load(path, [backend], local_ids)
         refuse_unknown_ids(cases, local_ids)
         for case in selection.cases(cases, local_ids):
             if selection.admits(case, backend) and (not backend or case.runs_on(backend)):

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, repeat
 
 from opmatrix.harness.casefile.cover import changed, crossings_in
-from opmatrix.harness.casefile.crossings import USUAL_ROWS, Crossing
+from opmatrix.harness.casefile.crossings import Crossing
+from opmatrix.harness.casefile.matrix import Axis
 from opmatrix.harness.hunt.coverage import cover_of
 from opmatrix.harness.hunt.generate import Problem, small_graph, wandered
 from opmatrix.harness.model.case import Case
@@ -45,12 +46,12 @@ class Aim:
             yield self.rng.choice(valid)
 
     def _problem(self, crossing: Crossing) -> Problem | None:
-        point = [self._row(len(axis.rows)) for axis in self.cover.axes]
+        point = [self._row(axis) for axis in self.cover.axes]
         for axis, row in crossing:
             point[axis] = row
         if self.exclusions.drops(point):
             return None
-        changes = self.cover.changes(point)
+        changes = list(self.cover.changes(point, str(self.rng.random())))
         start = changed(self.cover.sample, (change for change in changes if not callable(change)))
         if (graph := small_graph(start)) is None:
             return None
@@ -63,8 +64,9 @@ class Aim:
                 return (settings, graph) if self.admits(Case("", "", settings, graph)) else None
         return None
 
-    def _row(self, count: int) -> int:
-        return self.rng.randrange(count if self.rng.random() < UNUSUAL else min(count, USUAL_ROWS))
+    def _row(self, axis: Axis) -> int:
+        count = len(axis.rows)
+        return self.rng.randrange(count if self.rng.random() < UNUSUAL else min(count, axis.usual))
 
     def _classes(self, graph: Graph) -> Crossing:
         return self.cover.classes_of(graph.nodes[0])

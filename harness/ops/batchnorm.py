@@ -109,9 +109,11 @@ class BatchnormOp(Op):
             {},
             trait.rank(images={"x": [4, 32, 4, 8]}, lines={"x": [4, 32, 8]}, volumes={"x": [4, 32, 2, 4, 8]}),
             trait.dtype("x"),
-            trait.size("batch", "x[0]", {"power_of_two": 4, "unaligned": 3, "one": 1, "one_over": 33}),
-            trait.size("channels", "x[1]", trait.TAILS),
-            trait.size("width", "x[-1]", {"power_of_two": 8, "unaligned": 7, "one_over": 65}),
+            trait.size(
+                "batch", "x[0]", {"power_of_two": [4, 8], "unaligned": [2, 3], "one": [1], "one_over": [17]}
+            ).usually(3),
+            trait.size("channels", "x[1]", trait.TAILS).usually(6),
+            trait.size("width", "x[-1]", trait.IMAGE_WIDTHS).usually(3),
             trait.optional(self, "mean", "inv_variance"),
             trait.optional(self, *running, "momentum"),
             trait.layout("x", "y"),

@@ -74,20 +74,22 @@ class BlockScaleOp(Op):
     def traits(self) -> trait.Traits:
         wide, narrow = ("x", "y") if self.name == "block_scale_quantize" else ("y", "x")
         elements = ("fp8_e4m3", "fp4_e2m1", "fp8_e5m2", "fp6_e2m3", "int8", "int4")
+        rows = {"whole_tiles": [128], "multiple_of_8": [16, 48, 136], "unaligned": [3, 5, 33], "one": [1]}
+        widths = {"whole_tiles": [128, 256], "half_a_tile": [64, 192], "multiple_of_8": [32, 96, 160]}
         return trait.Traits(
             {"x": [1, 8, 128]},
             # In fp32 arithmetic, since conversions from fp64 to the narrow types mostly go through fp32.
             trait.dtype(wide, fp64={"dtype": "fp64"}),
-            trait.type_of("elements", narrow, *elements),
-            trait.type_of("scales", "scale", "fp8_e8m0", "fp32", "fp8_e4m3"),
+            trait.type_of("elements", narrow, *elements).usually(3),
+            trait.type_of("scales", "scale", "fp8_e8m0", "fp32", "fp8_e4m3").usually(3),
             trait.Trait(
                 "block",
                 lambda node: str(max(block_shape(len(node["x"].shape), node.attrs))),
                 {str(size): {"block_size": size} for size in (32, 16, 128)},
             ),
-            trait.size("rows", "x[-2]", {"whole_tiles": 128, "multiple_of_8": 48, "unaligned": 5, "one": 1}),
-            trait.size("width", "x[-1]", {"whole_tiles": 128, "half_a_tile": 64, "multiple_of_8": 96}),
-            trait.layout("x", "y"),
+            trait.size("rows", "x[-2]", rows).usually(4),
+            trait.size("width", "x[-1]", widths).usually(3),
+            trait.layout("x", "y").usually(1),
             trait.memory("x", "y"),
             # No convention says what scale a block with a NaN gets.
             trait.values("x", "large_mean", "nonfinite") if wide == "x" else None,

@@ -112,9 +112,16 @@ def _groups_class(node: Node) -> str:
     return "one" if node.attrs["groups"] == 1 else "several"
 
 
-def _in_four_groups(node: Node) -> Attrs:
-    x, w, _ = forward_shapes(node)
-    return {"x[1]": 4 * x[1], "w[0]": 4 * w[0]}
+def _filters_of_a_group(node: Node) -> int:
+    return int(forward_shapes(node)[1][0] // node.attrs["groups"])
+
+
+def _in_groups(count: int) -> trait.Change:
+    def grouped(node: Node) -> Attrs:
+        x, w, _ = forward_shapes(node)
+        return {"x[1]": count * x[1], "w[0]": count * w[0]}
+
+    return grouped
 
 
 class Convolution(Op):
@@ -206,7 +213,13 @@ class Convolution(Op):
 
     def traits(self) -> trait.Traits:
         first, output = self.inputs[0].name, self.outputs[0].name
-        per_group = {"power_of_two": 16, "one": 1, "multiple_of_8": 24, "unaligned": 3, "one_over": 17}
+        per_group = {
+            "power_of_two": [8, 16, 32],
+            "one": [1],
+            "multiple_of_8": [24],
+            "unaligned": [2, 3, 6, 12],
+            "one_over": [9, 17],
+        }
         return trait.Traits(
             {},
             trait.rank(
@@ -217,11 +230,11 @@ class Convolution(Op):
             trait.dtype(first, **trait.narrow_products(self)),
             trait.size("batch", "x[0]", trait.BATCHES),
             # Channels and filters are those of one group, so the second classes of these three are depthwise.
-            trait.size("channels", "w[1] x[1]", per_group),
-            trait.size("filters", "w[0]", per_group, lambda node: forward_shapes(node)[1][0] // node.attrs["groups"]),
-            trait.Trait("groups", _groups_class, {"one": {}, "several": _in_four_groups}),
-            trait.size("width", "x[-1]", {"power_of_two": 16, "unaligned": 11}),
-            trait.size("filter", "w[2:]", trait.exactly(3, 1, 2, 5)),
+            trait.size("channels", "w[1] x[1]", per_group).usually(4),
+            trait.size("filters", "w[0]", per_group, _filters_of_a_group).usually(4),
+            trait.Trait("groups", _groups_class, {"one": {}, "several": [*map(_in_groups, (2, 3, 4))]}),
+            trait.size("width", "x[-1]", {"power_of_two": [16], "unaligned": [9, 11, 14]}),
+            trait.size("filter", "w[2:]", trait.exactly(3, 1, 2, 5)).usually(4),
             *trait.windows(),
             trait.layout("x", "y"),
             trait.memory(first, output),

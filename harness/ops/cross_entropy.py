@@ -147,9 +147,9 @@ class CrossEntropyOp(Op):
         return trait.Traits(
             {"x": [8, 32]},
             trait.dtype("x"),
-            trait.size("samples", "x[0]", trait.ROWS),
-            trait.size("classes", "x[1]", trait.TAILS_AND_LONG),
-            trait.choices(self, "reduction"),
+            trait.size("samples", "x[0]", trait.ROWS).usually(4),
+            trait.size("classes", "x[1]", trait.WIDTHS).usually(6),
+            trait.choices(self, "reduction").usually(3),
             trait.option("label_smoothing", none={}, some={"label_smoothing": 0.1}),
             trait.optional(self, "weight"),
             trait.memory("x"),

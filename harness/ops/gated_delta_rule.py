@@ -203,14 +203,22 @@ class GatedDeltaRule(Op):
         return {"o": result, "final_state": bounded(state, variance[..., None])}
 
     def traits(self) -> trait.Traits:
-        tokens = {"half_a_tile": 64, "unaligned": 70, "whole_tiles": 128, "one": 1, "one_over": 65, "one_under": 63}
+        tokens = {
+            "half_a_tile": [64],
+            "unaligned": [5, 22, 70],
+            "one": [1],
+            "one_over": [17, 65],
+            "one_under": [15, 63],
+            "whole_tiles": [128],
+        }
+        sizes = {**trait.exactly(64, 128), "multiple_of_8": [16, 32, 40, 96], "unaligned": [22, 60]}
         return trait.Traits(
             {"q": [64, 2, 64], "v": [64, 2, 64], "cu_seqlens": [2]},
             trait.dtype("q"),
-            trait.size("tokens", "q[0] v[0]", tokens),
-            trait.size("sequences", "cu_seqlens[0]", {"one": 2, "several": 4}, _sequence_count),
-            trait.size("key_size", "q[2]", {**trait.exactly(64, 128), "multiple_of_8": 40, "unaligned": 22}),
-            trait.size("value_size", "v[2]", {**trait.exactly(64, 128), "multiple_of_8": 40, "unaligned": 22}),
+            trait.size("tokens", "q[0] v[0]", tokens).usually(6),
+            trait.size("sequences", "cu_seqlens[0]", {"one": [2], "several": [3, 4]}, _sequence_count),
+            trait.size("key_size", "q[2]", sizes).usually(3),
+            trait.size("value_size", "v[2]", sizes).usually(3),
             trait.Trait("heads", _heads_class, {"equal": {}, "more_values": {"v[1]": 4}, "more_queries": {"q[1]": 4}}),
             trait.choices(self, "use_qk_l2norm"),
             trait.optional(self, "initial_state"),

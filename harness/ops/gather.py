@@ -107,9 +107,9 @@ class Indexing(Op):
         return trait.Traits(
             {table: [12, 3, 32], "indices": [8]},
             trait.dtype(data),
-            trait.size("width", f"{table}[-1]", trait.TAILS_AND_LONG),
-            trait.size("indices", "indices[0]", trait.ROWS, lambda node: node["indices"].size),
-            trait.Trait("axis", _axis_class, {"first": {}, "last": {"axis": -1}, "inner": {"axis": 1}}),
+            trait.size("width", f"{table}[-1]", trait.TAILS | trait.LONG).usually(6),
+            trait.size("indices", "indices[0]", trait.ROWS, lambda node: node["indices"].size).usually(4),
+            trait.Trait("axis", _axis_class, {"first": {}, "last": {"axis": -1}, "inner": {"axis": 1}}, usual=3),
             trait.type_of("index_type", "indices", "int32", "int64"),
             trait.optional(self, "x"),
             trait.layout(data, "y"),

@@ -1,7 +1,5 @@
 """The traits of an op that states none, such as one defined by a formula."""
 
-from collections.abc import Mapping
-
 from opmatrix.harness.model.graph import Node
 from opmatrix.harness.ops import trait
 from opmatrix.harness.ops.base import OPS
@@ -14,7 +12,7 @@ def generic_traits(sample: trait.Settings, node: Node) -> trait.Traits:
     return trait.Traits(
         sample,
         trait.dtype(data) if data else None,
-        _size("width", -1, trait.TAILS_AND_LONG, sample, node),
+        _size("width", -1, trait.TAILS | trait.LONG, sample, node),
         _size("rows", -2, trait.ROWS, sample, node),
         *(trait.choices(op, each.name) for each in op.attributes if each.kind in ("bool", "enum")),
         *(trait.optional(op, port.name) for port in op.inputs),
@@ -24,7 +22,7 @@ def generic_traits(sample: trait.Settings, node: Node) -> trait.Traits:
     )
 
 
-def _size(name: str, axis: int, classes: Mapping[str, int], sample: trait.Settings, node: Node) -> trait.Trait | None:
+def _size(name: str, axis: int, classes: trait.Sizes, sample: trait.Settings, node: Node) -> trait.Trait | None:
     """Of one axis of the first input. Equal sizes in the sample's other shapes change with it."""
     aliases, (first, tensor) = OPS[node.op].aliases, next(iter(node.inputs.items()))
     if len(tensor.shape) < -axis:

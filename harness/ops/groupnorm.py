@@ -77,6 +77,10 @@ def _in_groups(node: Node, given: Estimates) -> Estimates:
     return {port: each.reshape(*shapes[port]) if port in shapes else each for port, each in given.items()}
 
 
+def _channels_of_a_group(node: Node) -> int:
+    return int(node["x"].shape[1] // node.attrs["groups"])
+
+
 def _groups_class(node: Node) -> str:
     return {1: "one", 32: "32"}.get(node.attrs["groups"], "several")
 
@@ -118,15 +122,15 @@ class GroupnormOp(Op):
             draw_saved_statistics(node, data, WITHIN_A_GROUP, grouped_shape(node))
 
     def traits(self) -> trait.Traits:
-        per_group = {"power_of_two": 8, "unaligned": 3, "one": 1, "one_over": 17}
+        groups = {"several": [*map(_with_groups, (2, 3, 4))], "one": {}, "32": _with_groups(32)}
         return trait.Traits(
             {},
             trait.rank(images={"x": [2, 8, 4, 8]}, lines={"x": [2, 8, 8]}, volumes={"x": [2, 8, 2, 4, 8]}),
             trait.dtype("x"),
             trait.size("batch", "x[0]", trait.BATCHES),
-            trait.size("channels", "x[1]", per_group, lambda node: node["x"].shape[1] // node.attrs["groups"]),
-            trait.Trait("groups", _groups_class, {"several": _with_groups(4), "one": {}, "32": _with_groups(32)}),
-            trait.size("width", "x[-1]", {"power_of_two": 8, "unaligned": 7, "one_over": 65}),
+            trait.size("channels", "x[1]", trait.CHANNELS, _channels_of_a_group).usually(4),
+            trait.Trait("groups", _groups_class, groups),
+            trait.size("width", "x[-1]", trait.IMAGE_WIDTHS).usually(3),
             trait.optional(self, "mean", "inv_variance"),
             trait.layout("x", "y"),
             trait.memory("x", self.outputs[0].name),

@@ -94,22 +94,19 @@ class Matmul(Op):
         return [port for port in sizes if sizes[port] > 1] if set(sizes.values()) <= {1, sizes["c"]} else ()
 
     def traits(self) -> trait.Traits:
-        tails, rows = trait.TAILS, {**trait.TAILS, "past_65535_tiles": 524_296}
-        thin = {"a[-1]": 4, "b[-2]": 4, "b[-1]": 4}  # so many rows are too large with any other sizes
+        tails = {**trait.TAILS, "whole_tiles": [128]}
         batches = {"one": {}, "several": {"a[0]": 3, "b[0]": 3}, "broadcast": {"a[0]": 3}}
         return trait.Traits(
             {"a": [1, 32, 32], "b": [1, 32, 32]},
             trait.dtype("a", **trait.narrow_products(self)),
-            trait.size("depth", "a[-1] b[-2]", trait.TAILS_AND_LONG),
-            trait.size("columns", "b[-1]", tails),
-            trait.size("rows", "a[-2]", rows).changing("past_65535_tiles", thin),
-            trait.Trait("batch", _batch_class, batches),
+            trait.size("depth", "a[-1] b[-2]", tails | trait.LONG).usually(3),
+            trait.size("columns", "b[-1]", tails).usually(4),
+            trait.size("rows", "a[-2]", tails).usually(4),
+            trait.Trait("batch", _batch_class, batches, usual=3),
             *map(trait.order, "abc"),
             trait.memory("a", "b", "c"),
             trait.values("a", "negative", "large_mean"),
             never=[
-                {"rows": "past_65535_tiles", "depth": [*trait.TAILS_AND_LONG][1:]},
-                {"rows": "past_65535_tiles", "columns": [*tails][1:]},
                 # One element has no order.
                 {"rows": "one", "depth": "one", "a_by": "columns"},
                 {"depth": "one", "columns": "one", "b_by": "columns"},

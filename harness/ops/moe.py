@@ -118,15 +118,16 @@ class MoeOp(Op):
         data.indices("first_token_offset", lambda rng, shape: uneven_starts(rng, shape[0], _rows(node)).reshape(shape))
 
     def traits(self) -> trait.Traits:
-        tails = {"power_of_two": 32, "multiple_of_8": 40, "unaligned": 22, "one_over": 33}
+        tails = {name: trait.TAILS[name] for name in ("power_of_two", "multiple_of_8", "unaligned", "one_over")}
+        tokens = {"power_of_two": [16, 64], "unaligned": [6, 47, 100], "one": [1], "one_over": [33, 129]}
         routed = trait.option("mode", none={}, gather={"mode": "gather"}, scatter={"mode": "scatter"})
         return trait.Traits(
             {"token": [1, 64, 32], "weight": [4, 32, 32]},
             trait.dtype("token"),
-            None if self.is_backward else routed,
-            trait.size("tokens", "token[1]", {"power_of_two": 64, "unaligned": 47, "one": 1, "one_over": 129}),
-            trait.size("experts", "weight[0]", {"power_of_two": 4, "unaligned": 3, "one": 1}),
-            trait.size("depth", "token[2] weight[1]", {**tails, "long": 4104}),
+            None if self.is_backward else routed.usually(1),
+            trait.size("tokens", "token[1]", tokens).usually(4),
+            trait.size("experts", "weight[0]", {"power_of_two": [4, 8], "unaligned": [2, 3, 5], "one": [1]}).usually(3),
+            trait.size("depth", "token[2] weight[1]", tails | {"long": [4104]}),
             trait.size("columns", "weight[2]", tails),
             trait.order("weight"),
             trait.memory("token", "weight", "output"),

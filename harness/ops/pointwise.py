@@ -164,11 +164,11 @@ class Pointwise(Op):
             {"in_0": [2, 8, 4, 32], "axis": 1},
             trait.dtype("in_0"),
             trait.choices(self, "mode", "add", "relu_fwd"),
-            trait.size("width", "in_0[-1]", {"power_of_two": 32, "unaligned": 7, "one": 1}),
+            trait.size("width", "in_0[-1]", {"power_of_two": [8, 32], "unaligned": [7, 10, 33], "one": [1]}).usually(3),
             trait.Trait("broadcast", _broadcast_class, {"none": {}, "some": {"in_1": [1, 8, 1, 1]}}),
             trait.layout("in_0", "out_0"),
             trait.memory("in_0", "out_0"),
-            trait.values("in_0", "large_mean"),
+            trait.values("in_0", "large_mean").usually(6),
             never=[{"mode": one_input, "broadcast": "some"}],
         )
 

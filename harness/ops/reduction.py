@@ -34,6 +34,14 @@ def reduced_axes(node: Node) -> Axes:
     return tuple(axis for axis, size in enumerate(node["out"].shape) if size != node["in"].shape[axis])
 
 
+def _of_one_sign(sign: int) -> trait.Change:
+    def filled(node: Node) -> trait.Settings:
+        ends = (0.98, 1.02) if node.attrs["mode"].startswith("mul") else (0.5, 1)  # a long product must stay in range
+        return {"in.fill": {"uniform": sorted(sign * each for each in ends)}}
+
+    return filled
+
+
 def _axes_class(node: Node) -> str:
     return "all" if node["out"].size == 1 else "last" if node["out"].shape[-1] < node["in"].shape[-1] else "others"
 
@@ -119,23 +127,25 @@ class Reduction(Op):
         return () if 0 in reduced_axes(node) else ("in", "out")
 
     def traits(self) -> trait.Traits:
-        products = ["mul", "mul_no_zeros"]
+        values = trait.values("in", "large_mean")
+        same_sign = {"positive": _of_one_sign(1), "negative": _of_one_sign(-1)}
         return trait.Traits(
             {"in": [2, 8, 32], "out": [2, 8, 1]},
             trait.dtype("in"),
             trait.choices(self, "mode", "add", "max"),
-            trait.size("width", "in[-1]", trait.TAILS_AND_LONG),
+            trait.size("width", "in[-1]", trait.WIDTHS).usually(6),
             trait.Trait(
                 "axes",
                 _axes_class,
                 {"last": {}, "others": lambda node: {"out": [2, 1, node["in"].shape[-1]]}, "all": {"out": [1, 1, 1]}},
+                usual=3,
             ),
             trait.layout("in"),
             trait.memory("in", "out"),
-            trait.values("in", "large_mean"),
+            values._replace(classes={**values.classes, **same_sign}, usual=3),
             never=[
                 {"width": "one", "axes": "last"},
-                # A long product of these leaves the range, at a place that depends on the order.
-                {"mode": products, "values": ["positive", "negative", "large", "small"]},
+                # A product of a few of these leaves the range.
+                {"mode": ["mul", "mul_no_zeros"], "values": ["large", "small"]},
             ],
         )

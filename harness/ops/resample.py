@@ -177,15 +177,16 @@ class ResampleOp(Op):
         return node.ports
 
     def traits(self) -> trait.Traits:
-        sizes = {"twice": None, "larger": 11, "smaller": 3, "to_one": 1}
+        sizes = {"twice": [None], "larger": [11, 13, 24], "smaller": [3, 4, 5], "to_one": [1]}
+        scales = {name: [{"output_size": size} for size in examples] for name, examples in sizes.items()}
         return trait.Traits(
             {},
             trait.rank(images={"x": [2, 8, 6, 8]}, lines={"x": [2, 8, 8]}, volumes={"x": [2, 8, 4, 6, 8]}),
             trait.dtype("x"),
             trait.choices(self, "mode"),
             trait.choices(self, "coordinates"),
-            trait.size("channels", "x[1]", {"power_of_two": 8, "unaligned": 3, "one": 1, "one_over": 33}),
-            trait.Trait("scale", _scale_class, {name: {"output_size": size} for name, size in sizes.items()}),
+            trait.size("channels", "x[1]", trait.CHANNELS).usually(4),
+            trait.Trait("scale", _scale_class, scales, usual=4),
             trait.layout("x", "y"),
             trait.memory("x", "y"),
             trait.values(self.inputs[0].name, "negative", "large_mean"),

@@ -172,12 +172,16 @@ class RopeOp(Op):
         return [port for port, tensor in node.ports.items() if tensor.shape[0] == _heads(node)[0]]
 
     def traits(self) -> trait.Traits:
-        heads = {**trait.exactly(128, 64, 80, 96, 192, 256), "multiple_of_8": 40, "unaligned": 22}
+        heads = {
+            **trait.exactly(128, 64, 80, 96, 192, 256),
+            "multiple_of_8": [32, 40, 48, 112, 160],
+            "unaligned": [22, 100],
+        }
         return trait.Traits(
             {"x": [2, 3, 8, 128]},
             trait.dtype("x"),
-            trait.size("head_size", "x[-1]", heads),
-            trait.size("tokens", "x[-2]", trait.ROWS),
+            trait.size("head_size", "x[-1]", heads).usually(7),
+            trait.size("tokens", "x[-2]", trait.ROWS).usually(4),
             trait.choices(self, "interleaved"),
             trait.option("rotated", all={}, part={"rope_dim": 16}),
             trait.option("output_scale", none={}, some={"output_scale": 1.37}),

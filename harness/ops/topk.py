@@ -126,12 +126,12 @@ class Topk(Op):
             {"x": [1, 8, 32]},
             trait.dtype("x"),
             *trait.along_an_axis("x"),
-            trait.Trait("k", _k_class, {"some": {"k": 5}, "one": {"k": 1}, "all": _all_of_them}),
+            trait.Trait("k", _k_class, {"some": [{"k": 2}, {"k": 5}], "one": {"k": 1}, "all": _all_of_them}, usual=3),
             trait.choices(self, "largest"),
             trait.choices(self, "stable"),
             trait.layout("x"),
             trait.memory("x", "indices"),
-            trait.values("x"),
+            trait.values("x").usually(3),
             never=[{"width": "one", "k": ["some", "all"]}, *trait.ONE_ELEMENT],
         )
 

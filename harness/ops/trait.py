@@ -1,7 +1,7 @@
 """Traits: the properties of a problem on which kernels branch, each with its classes. See docs/coverage.md.
 
 An op's `traits` method builds its statement from the functions here. The ids of generated cases depend on the order of
-its traits and on the first two classes of each, so a new class goes last.
+its traits and on the usual classes of each, so a new class goes last and is not a usual one.
 """
 
 import math
@@ -15,18 +15,22 @@ from opmatrix.harness.ops.base import OPS, Op
 Settings = Mapping[str, Any]
 # What puts a problem in a class. Besides a case's settings it may set one size, "x[-1]", or several, "x[2:]".
 Change = Settings | Callable[[Node], Settings]
+Classes = Mapping[str, Change | Sequence[Change]]  # where a class has several examples, each case takes one
 
 
 class Trait(NamedTuple):
     name: str
     of: Callable[[Node], str | None]  # the class that a problem is in
-    classes: Mapping[str, Change]  # the first two are the usual ones, which fill the rest of a generated case
+    classes: Classes
+    usual: int = 2  # how many of the first classes fill the rest of a generated case
 
-    def changing(self, name: str, further: Settings) -> "Trait":
-        """With further settings for one class."""
+    def usually(self, count: int) -> "Trait":
+        """The usual classes are those that nearly every library takes."""
+        return self._replace(usual=count)
+
+    def examples(self, name: str) -> Sequence[Change]:
         own = self.classes[name]
-        assert not callable(own)
-        return self._replace(classes={**self.classes, name: {**own, **further}})
+        return own if isinstance(own, Sequence) else [own]
 
 
 class Traits:
@@ -43,7 +47,6 @@ def tensor(node: Node, port: str) -> Tensor:
 # A size is in the first of these that its trait has.
 _SIZE_CLASSES: dict[str, Callable[[int], bool]] = {
     "one": lambda size: size == 1,
-    "past_65535_tiles": lambda size: size > 65535 * 8,
     "long": lambda size: size > 4096,
     "whole_tiles": lambda size: size % 128 == 0,
     "half_a_tile": lambda size: size % 128 == 64,
@@ -56,20 +59,41 @@ _SIZE_CLASSES: dict[str, Callable[[int], bool]] = {
 }
 
 
-def exactly(*sizes: int) -> dict[str, int]:
+Sizes = Mapping[str, Sequence[int]]  # the examples of each class
+
+
+def exactly(*sizes: int) -> Sizes:
     """A class for each of these sizes."""
-    return {str(size): size for size in sizes}
+    return {str(size): [size] for size in sizes}
 
 
-BATCHES = {"several": 2, "one": 1}
-TAILS = {"power_of_two": 32, "multiple_of_8": 40, "unaligned": 22, "one": 1, "one_over": 33, "one_under": 31}
-TAILS_AND_LONG = {**TAILS, "long": 4104}
-ROWS = {"power_of_two": 8, "unaligned": 5, "one": 1, "one_over": 17}
-WIDTHS = {**TAILS_AND_LONG, **exactly(768, 1024, 1536, 2048, 2560, 3072, 4096, 5120, 8192)}
+BATCHES = {"several": [2, 3], "one": [1]}
+TAILS = {
+    "power_of_two": [16, 32, 64],
+    "multiple_of_8": [24, 40, 48, 72],
+    "unaligned": [6, 12, 19, 22, 50],
+    "one": [1],
+    "one_over": [17, 33, 65],
+    "one_under": [15, 31, 63],
+}
+LONG = {"long": [4104, 4099, 4224]}
+ROWS = {"power_of_two": [4, 8, 16], "unaligned": [2, 3, 5, 10], "one": [1], "one_over": [9, 17, 33]}
+IMAGE_WIDTHS = {"power_of_two": [4, 8, 16], "unaligned": [3, 7, 14], "one_over": [9, 17, 33]}
+CHANNELS = {"power_of_two": [4, 8, 16], "unaligned": [2, 3, 6, 10], "one": [1], "one_over": [9, 17, 33]}
+WIDTHS = {
+    "power_of_two": [8, 16, 32, 64],
+    "whole_tiles": [128, 256, 384, 512, 768, 1024, 1536, 2048],
+    "multiple_of_8": [24, 40, 72, 136, 200, 520, 1000],
+    "unaligned": [6, 12, 22, 100, 197, 300, 1030],
+    "one_over": [17, 33, 65, 129, 257, 513, 1025],
+    "one_under": [15, 31, 63, 127, 255, 511, 1023],
+    "one": [1],
+    **LONG,
+}
 
 
-def size(name: str, places: str, classes: Mapping[str, int], of: Callable[[Node], int] | None = None) -> Trait:
-    """Each class has the size that generated cases take, in all of `places`. The first place is read, unless `of`."""
+def size(name: str, places: str, classes: Sizes, of: Callable[[Node], int] | None = None) -> Trait:
+    """Generated cases take an example's size in all of `places`. The first place is read, unless `of`."""
     port, _, axis = places.split()[0].rstrip(":]").partition("[")
 
     def class_of(node: Node) -> str | None:
@@ -80,7 +104,8 @@ def size(name: str, places: str, classes: Mapping[str, int], of: Callable[[Node]
         fitting = (name for name, fits in _SIZE_CLASSES.items() if fits(number))
         return next((name for name in (str(number), *fitting) if name in classes), None)
 
-    return Trait(name, class_of, {name: dict.fromkeys(places.split(), each) for name, each in classes.items()})
+    changes = {name: [dict.fromkeys(places.split(), each) for each in sizes] for name, sizes in classes.items()}
+    return Trait(name, class_of, changes)
 
 
 # One element has no layout and no gaps.
@@ -93,8 +118,8 @@ ONE_ELEMENT = (
 def rows_and_width(port: str, row: Callable[[Node], Sequence[int]]) -> tuple[Trait, Trait]:
     """For an op that works row by row. `row` gives the shape of one. Generated cases are [1, rows, width]."""
     return (
-        size("rows", f"{port}[-2]", ROWS, lambda node: tensor(node, port).size // math.prod(row(node))),
-        size("width", f"{port}[-1]", WIDTHS, lambda node: math.prod(row(node))),
+        size("rows", f"{port}[-2]", ROWS, lambda node: tensor(node, port).size // math.prod(row(node))).usually(4),
+        size("width", f"{port}[-1]", WIDTHS, lambda node: math.prod(row(node))).usually(6),
     )
 
 
@@ -119,10 +144,11 @@ def windows() -> tuple[Trait, ...]:
         before, after = node.attrs["pre_padding"], node.attrs["post_padding"]
         return "asymmetric" if before != after else "symmetric" if any(before) else "none"
 
+    one_side = [{"post_padding": 1}, {"pre_padding": 1}]
     return (
-        option("stride", one={}, more={"stride": 2}),
-        option("dilation", one={}, more={"dilation": 2}),
-        Trait("padding", padding, {"none": {}, "symmetric": {"padding": 1}, "asymmetric": {"post_padding": 1}}),
+        option("stride", one={}, more=[{"stride": 2}, {"stride": 2}, {"stride": 3}]),
+        option("dilation", one={}, more={"dilation": 2}).usually(1),
+        Trait("padding", padding, {"none": {}, "symmetric": {"padding": 1}, "asymmetric": one_side}),
     )
 
 
@@ -130,10 +156,10 @@ def rank(**classes: Settings) -> Trait:
     """Each class gives the shapes anew, so this goes before the sizes."""
     port = next(iter(next(iter(classes.values()))))
     names = {len(shapes[port]): name for name, shapes in classes.items()}
-    return Trait("rank", lambda node: names.get(len(tensor(node, port).shape)), classes)
+    return Trait("rank", lambda node: names.get(len(tensor(node, port).shape)), classes, usual=1)
 
 
-def option(name: str, **classes: Settings) -> Trait:
+def option(name: str, **classes: Settings | list[Settings]) -> Trait:
     """A problem is in the last class whose ports and attributes it has. Any number that has an effect will do."""
 
     def has(node: Node, key: str, value: Any) -> bool:
@@ -144,8 +170,10 @@ def option(name: str, **classes: Settings) -> Trait:
         neutral, actual = OPS[node.op].attribute(key).neutral, node.attrs[key]
         return any(each not in (None, neutral) for each in (actual if isinstance(actual, tuple) else [actual]))
 
+    first = {name: each[0] if isinstance(each, list) else each for name, each in classes.items()}
+
     def class_of(node: Node) -> str | None:
-        fitting = (name for name in reversed(classes) if all(has(node, *each) for each in classes[name].items()))
+        fitting = (name for name in reversed(first) if all(has(node, *each) for each in first[name].items()))
         return next(fitting, None)
 
     return Trait(name, class_of, classes)
@@ -170,10 +198,11 @@ def _fp64(node: Node) -> Settings:
     return {"dtype": "fp64", "compute_dtype": "io"} | {f"{port}.dtype": "io" for port in fixed}
 
 
-def dtype(port: str, **further: Change) -> Trait:
+def dtype(port: str, **further: Change | Sequence[Change]) -> Trait:
     """The type of this port. The 8-bit floats are one class."""
-    classes: dict[str, Change] = {name: {"dtype": name} for name in ("bf16", "fp32", "fp16")}
-    return Trait("dtype", lambda node: tensor(node, port).dtype.partition("_")[0], classes | {"fp64": _fp64} | further)
+    usual = {name: {"dtype": name} for name in ("bf16", "fp32", "fp16")}
+    classes: Classes = {**usual, "fp64": _fp64, **further}
+    return Trait("dtype", lambda node: tensor(node, port).dtype.partition("_")[0], classes, len(usual))
 
 
 def type_of(name: str, port: str, *types: str) -> Trait:
@@ -181,11 +210,11 @@ def type_of(name: str, port: str, *types: str) -> Trait:
     return Trait(name, lambda node: node[port].dtype, {each: {f"{port}.dtype": each} for each in types})
 
 
-def narrow_products(op: Op) -> dict[str, Change]:
+def narrow_products(op: Op) -> Classes:
     """Further types for a sum of products."""
     output = f"{op.outputs[0].name}.dtype"
     return {
-        "fp8": {"dtype": "fp8_e4m3", output: "bf16"},
+        "fp8": [{"dtype": "fp8_e4m3", output: "bf16"}, {"dtype": "fp8_e4m3", output: "fp32"}],
         "int8": {"dtype": "int8", "compute_dtype": "int32", output: "int32"},
     }
 
@@ -235,7 +264,7 @@ def memory(*ports: str) -> Trait:
     def unaligned(node: Node) -> Settings:
         return {f"{port}.offset": 1 if DTYPES[tensor(node, port).dtype].bits >= 8 else 4 for port in ports}
 
-    return Trait("memory", class_of, {"packed": {}, "strided": strided, "unaligned": unaligned})
+    return Trait("memory", class_of, {"packed": {}, "strided": strided, "unaligned": unaligned}, usual=1)
 
 
 def filled_range(tensor: Tensor) -> tuple[float, float] | None:
@@ -254,8 +283,8 @@ def has_nonfinite(node: Node) -> bool:
     return not all(math.isfinite(each) for fill in fills for each in (*fill.arguments, *dict(fill.at).values()))
 
 
-def nonfinite(port: str) -> Settings:
-    return {f"{port}.fill": {"at": [[0, math.nan], [-1, math.nan]]}}
+def nonfinite(port: str, value: float = math.nan) -> Settings:
+    return {f"{port}.fill": {"at": [[0, value], [-1, value]]}}
 
 
 def _limits(tensor: Tensor) -> tuple[float, float]:
@@ -289,7 +318,7 @@ def values(port: str, *without: str) -> Trait:
     def around_zero(reach: float) -> Settings:
         return uniform(-(rounded := float(f"{reach:.2g}")), rounded)
 
-    classes: dict[str, Change] = {
+    classes: Classes = {
         "generated": {},
         "positive": uniform(0.5, 1),
         "negative": uniform(-4, -2),
@@ -310,7 +339,8 @@ def logits(port: str) -> Trait:
 
     fills = {"far_below": [-122, -112], "far_above": [112, 122]}
     classes = {name: {f"{port}.fill": {"uniform": reach}} for name, reach in fills.items()}
-    return Trait("values", class_of, {"generated": {}, **classes, "nonfinite": nonfinite(port)})
+    special = [nonfinite(port), nonfinite(port, -math.inf)]
+    return Trait("values", class_of, {"generated": {}, **classes, "nonfinite": special}, usual=3)
 
 
 def exponent_class(low: float, high: float) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 
 import pytest
 
-from opmatrix.harness.casefile.files import WHOLE, id_prefix
+from opmatrix.harness.casefile.files import id_prefix
 from opmatrix.harness.casefile.loader import load_cases, refuse_duplicates
 from opmatrix.harness.casefile.selection import in_shard
 from opmatrix.harness.errors import UserError, first_few
@@ -102,7 +102,7 @@ class Collection:
     def cases_in(self, path: Path) -> list[Case]:
         selection, names = self.options.selection, self.options.backend_names
         local_ids = self._arguments.ids_in(path, names)
-        cases = load_cases(path, names, selection.ops if local_ids == {WHOLE} and not self.options.rerun else None)
+        cases = load_cases(path, names) if self.options.rerun else selection.load(path, names, local_ids)
         if self.options.rerun:
             self.existing_ids.update(case.id for case in cases)
         if (twin := self._by_id_prefix.setdefault(id_prefix(path), path)) != path:
