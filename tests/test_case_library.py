@@ -146,6 +146,29 @@ def test_every_op_meets_each_common_cause_of_faults(quick, trait):
     assert set(itertools.product(ops, FLOATS)) - covered == set()
 
 
+def has_low_scores(node):
+    q, k = node["q"].fill, node["k"].fill
+    both_uniform = q and k and q.kind == k.kind == "uniform"
+    return both_uniform and q.arguments[0] * k.arguments[1] * node["q"].shape[3] ** 0.5 < -89
+
+
+# From public reports. Each needs several things at once, or a size that no small case has.
+TRIGGERS = {
+    "sdpa": lambda n: (n["q"].dtype, n["q"].shape[3], n.attrs["causal_mask"]) == ("fp32", 80, True),
+    "sdpa_backward": lambda n: (
+        n["q"].dtype == "bf16" and "attn_mask" in n and n["k"].shape[2] % 128 == 64 and has_low_scores(n)
+    ),
+    "matmul": lambda n: n["a"].dtype == "fp32" and n["a"].shape[-2] > 524_288,
+    "block_scale_dequantize": lambda n: n["x"].dtype == "fp4_e2m1" and n["scale"].size % 512,
+}
+
+
+@pytest.mark.parametrize("op", TRIGGERS)
+def test_the_standard_tier_reaches_a_reported_trigger(cases, op):
+    own = counting(case for case in cases if case.tier != "full" and case.graph.op == op)[op]
+    assert any(TRIGGERS[op](case.graph.nodes[0]) for case in own)
+
+
 def test_offsets_past_31_bits_are_in_the_full_tier_for_every_op(cases):
     large = [case for case in cases if any(tensor.span > 2**31 for tensor in in_memory(case))]
     assert {case.tier for case in large} == {"full"}
