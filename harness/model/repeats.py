@@ -1,0 +1,50 @@
+"""How a long axis is made of a short one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from opmatrix.harness.model.dtypes import Array
+
+
+@dataclass(frozen=True)
+class Repeat:
+    """The first `head` and the last `tail` indices come once. Between them, `period` indices come again and again."""
+
+    length: int
+    period: int
+    head: int = 0
+    tail: int = 0
+
+    @property
+    def short_length(self) -> int:
+        return self.head + self.period + self.tail
+
+    def source(self, indices: Array | int) -> Array:
+        """The index on the short axis of each of these on the long one."""
+        inside = np.where(indices < self.head, indices, self.head + (indices - self.head) % self.period)
+        return np.where(indices < self.length - self.tail, inside, indices - (self.length - self.short_length))
+
+    def is_first(self, indices: Array) -> Array:
+        """Whether no earlier index has the same source."""
+        return (indices < self.head + self.period) | (indices >= self.length - self.tail)
+
+    def stretches(self, periods: int = 1) -> list[range]:
+        """The long axis in pieces: the head, so many periods at a time, and the tail."""
+        end, step = self.length - self.tail, periods * self.period
+        middle = (range(start, min(start + step, end)) for start in range(self.head, end, step))
+        return [stretch for stretch in (range(self.head), *middle, range(end, self.length)) if stretch]
+
+
+def repeated(short: Array, repeats: Sequence[Repeat], box: Sequence[range] | None = None) -> Array:
+    """The long array, or this box of it. The result may be a view of `short`."""
+    box = box or [range(each.length) for each in repeats]
+    sources = [each.source(np.arange(part.start, part.stop)) for each, part in zip(repeats, box, strict=True)]
+    ends = [(int(source.min()), int(source.max()) + 1) for source in sources]
+    values = short[tuple(slice(*end) for end in ends)]
+    # Inner axes first, while the array is small: along the outer ones, whole rows are copied.
+    for axis, source in reversed(list(enumerate(sources))):
+        if (np.diff(source) != 1).any():
+            values = values.take(source - ends[axis][0], axis)
+    return values
