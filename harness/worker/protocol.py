@@ -1,13 +1,14 @@
 """What the two sides of a worker say to each other."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from opmatrix.harness.model.case import Case
 from opmatrix.harness.model.dtypes import Array
-from opmatrix.harness.model.graph import Graph
+from opmatrix.harness.model.graph import Graph, Tensor
+from opmatrix.harness.model.repeats import Repeat
 from opmatrix.harness.model.verdict import Stopped
 from opmatrix.harness.model.vocabulary import Kind, Stage
 
@@ -43,15 +44,46 @@ class Prepare:
         return "validate" if self.until == "validate" else "build"
 
 
+class Placed(NamedTuple):
+    """A tensor in the shared memory."""
+
+    tensor: Tensor
+    start: int
+
+
+class Folded(NamedTuple):
+    """A tensor on the device that is made of a short one in the shared memory."""
+
+    tensor: Tensor
+    repeats: Sequence[Repeat]  # for each axis
+    short: Placed
+    whole: Placed | None  # where an output goes at its full size, if its copies differ
+
+
 @dataclass
 class Launch:
-    """Run a plan on the shared memory. `Done` says whether the guard after the workspace held."""
+    """Run a plan on the shared memory, or on what that unfolds to. `Done` holds a `Ran`."""
 
     engine: str
     starts: Mapping[str, int]  # the byte of each tensor's first element
     size: int
     prefill: tuple[int, int]  # the bytes in the workspace, and after it
     stage: Stage = "run"
+    folded: Sequence[Folded] = ()
+
+
+class Stray(NamedTuple):
+    """Bytes that changed outside the outputs' elements."""
+
+    first: int
+    nbytes: int
+
+
+class Ran(NamedTuple):
+    overran_workspace: bool
+    # Only for a folded launch. Of any other the parent gets every byte, and looks for itself.
+    stray: Stray | None = None
+    copies_differ: bool = False
 
 
 @dataclass

@@ -28,6 +28,10 @@ class TorchDevice:
         self._blocks[pointer] = block
         return pointer
 
+    def allocate_pinned(self, nbytes: int) -> Array:
+        """Host memory that the GPU copies to and from directly."""
+        return _must(torch.empty, nbytes, dtype=torch.uint8, device="cpu", pin_memory=True).numpy()
+
     def free(self, pointer: int) -> None:
         del self._blocks[pointer]
 
