@@ -12,7 +12,7 @@ from opmatrix.harness.judging.data_kinds import REAL
 from opmatrix.harness.judging.judge import Judge
 from opmatrix.harness.judging.plans import Plans
 from opmatrix.harness.judging.rounds import JudgeOptions
-from opmatrix.harness.judging.trials import TrialCache, slicing
+from opmatrix.harness.judging.trials import TrialCache, elements
 from opmatrix.harness.model import strided
 from opmatrix.harness.model.backend import Backend
 from opmatrix.harness.model.case import Case
@@ -134,7 +134,7 @@ class Tolerances:
                 return as_ours(case)
             if not case.graph.features <= _PLAIN_FEATURES:  # and on what one plain launch cannot do
                 return as_ours(case)
-            if slicing(case.graph)[0]:  # too large to hold at once
+            if max(elements(case.graph), *(x.span for x in case.graph.tensors.values())) > 2**25:  # too much to hold
                 return Opinion(checked=False)
             with np.errstate(all="ignore"):
                 return self._launch_and_compare(plans, case)
