@@ -4,7 +4,7 @@ import math
 import re
 import traceback
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -14,6 +14,7 @@ from opmatrix.harness.model.graph import Node, Shape, Tensor
 from opmatrix.harness.model.vocabulary import Feature
 from opmatrix.harness.numerics.draw import Draw
 from opmatrix.harness.numerics.estimate import Arithmetic, Estimate
+from opmatrix.harness.ops.independence import Independent, each_of
 
 if TYPE_CHECKING:
     from opmatrix.harness.ops.trait import Traits
@@ -164,8 +165,12 @@ class Op(ABC):
         return 0
 
     def batched_ports(self, node: Node) -> Collection[str]:
-        """If samples along axis 0 are independent, the ports that have that axis. Large cases run in slices of it."""
+        """If samples along axis 0 are independent, the ports that have that axis."""
         return ()
+
+    def independent_axes(self, node: Node) -> Iterable[Independent]:
+        """Those along which a large case may repeat its data, so that its reference is small."""
+        return each_of([0], self.batched_ports(node))
 
 
 def _problem_with(op: type[Op]) -> str:

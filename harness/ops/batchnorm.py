@@ -1,6 +1,6 @@
 """Batch normalisation: statistics for each channel, over the batch and all of space."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import ClassVar
 
 from opmatrix.harness.model.graph import Node
@@ -8,6 +8,7 @@ from opmatrix.harness.numerics.draw import Draw
 from opmatrix.harness.numerics.estimate import Arithmetic, Axes, Estimate
 from opmatrix.harness.ops import trait
 from opmatrix.harness.ops.base import Attrs, Estimates, Op, Port, Rule, Shapes, first_given, narrowing, rule
+from opmatrix.harness.ops.independence import Independent, each_of
 from opmatrix.harness.ops.normalization import (
     EPSILON,
     affine,
@@ -90,6 +91,9 @@ class BatchnormOp(Op):
 
     def declarations(self, node: Node) -> Collection[str]:
         return variance_declarations(node)
+
+    def independent_axes(self, node: Node) -> Iterable[Independent]:
+        return each_of([1], node.ports)
 
     def draw(self, node: Node, data: Draw) -> None:
         draw_groups(data, _axes(node))
@@ -193,8 +197,8 @@ class BatchnormInference(BatchnormOp):
             inverse = given["inv_variance"].apply(lambda value: value)
         return {"y": affine(centre(given["x"], given["mean"]) * inverse, given)}
 
-    def batched_ports(self, node: Node) -> Collection[str]:
-        return ("x", "y")
+    def independent_axes(self, node: Node) -> Iterable[Independent]:
+        return each_of(range(len(node["x"].shape)), node.ports)
 
 
 class BatchnormInferenceFromVariance(BatchnormInference):

@@ -1,6 +1,6 @@
 """Quantisation with one scale for each block of elements."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import ClassVar
 
 import numpy as np
@@ -23,6 +23,7 @@ from opmatrix.harness.ops.base import (
     rule,
     same_shape,
 )
+from opmatrix.harness.ops.independence import Independent, each_of
 
 
 def block_shape(rank: int, attrs: Attrs) -> Shape:
@@ -70,6 +71,9 @@ class BlockScaleOp(Op):
     def infer(self, shapes: Shapes, attrs: Attrs) -> Shapes:
         x = first_given(shapes, "x", "y")
         return {"x": x, "y": x, "scale": _scale_shape(x, attrs)}
+
+    def independent_axes(self, node: Node) -> Iterable[Independent]:
+        return each_of((axis for axis, blocks in enumerate(node["scale"].shape) if blocks > 1), node.ports)
 
     def traits(self) -> trait.Traits:
         wide, narrow = ("x", "y") if self.name == "block_scale_quantize" else ("y", "x")

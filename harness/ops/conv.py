@@ -1,7 +1,7 @@
 """Convolution in three directions."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -24,6 +24,7 @@ from opmatrix.harness.ops.base import (
     rule,
 )
 from opmatrix.harness.ops.conv_products import Geometry
+from opmatrix.harness.ops.independence import Independent
 from opmatrix.harness.ops.windows import (
     PER_AXIS,
     WINDOW_ATTRIBUTES,
@@ -32,6 +33,7 @@ from opmatrix.harness.ops.windows import (
     output_space,
     padding_cells,
     slack,
+    sliding_axes,
 )
 
 
@@ -173,6 +175,13 @@ class Convolution(Op):
     def scratch_elements(self, node: Node) -> int:
         return padding_cells(forward_shapes(node)[0], node.attrs)
 
+    def independent_axes(self, node: Node) -> Iterable[Independent]:
+        _, w, _ = forward_shapes(node)
+        channels = [Independent({"w": 0, "y": 1}), Independent({"x": 1, "w": 1})]
+        if node.attrs["groups"] > 1:
+            channels = [Independent({"x": 1, "w": 0, "y": 1}, counted_by="groups")]
+        return [Independent({"x": 0, "y": 0}), *channels, *sliding_axes(w[2:], node.attrs, ["x"], ["y"])]
+
     def declarations(self, node: Node) -> Collection[str]:
         first = next(iter(node.inputs))
         # With 16-bit operands, a transform's bound would also explain a dropped term.
@@ -271,9 +280,6 @@ class ConvFprop(Convolution):
     inputs = (Port("x", "[N, C, ...]"), Port("w", "[K, C / groups, ...]"))
     outputs = (Port("y", "[N, K, ...]"),)
 
-    def batched_ports(self, node: Node) -> Collection[str]:
-        return ("x", "y")
-
 
 class ConvDgrad(Convolution):
     """The gradient of a convolution with respect to its input."""
@@ -286,9 +292,6 @@ class ConvDgrad(Convolution):
     def terms(self, node: Node) -> int:
         w = node["w"].shape
         return w[0] // node.attrs["groups"] * math.prod(w[2:])
-
-    def batched_ports(self, node: Node) -> Collection[str]:
-        return ("dx", "dy")
 
 
 class ConvWgrad(Convolution):

@@ -1,6 +1,6 @@
 """The cross-entropy of logits and class indices, with PyTorch's conventions, and its gradient."""
 
-from collections.abc import Collection
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +12,7 @@ from opmatrix.harness.numerics.estimate import Arithmetic, Estimate
 from opmatrix.harness.numerics.precision import Texture
 from opmatrix.harness.ops import trait
 from opmatrix.harness.ops.base import Attribute, Attrs, Estimates, Op, Port, Shapes, first_given, rule, same_shape
+from opmatrix.harness.ops.independence import Independent
 from opmatrix.harness.ops.indices import are_integers, stated_values
 from opmatrix.harness.ops.softmax import Exponentials
 from opmatrix.harness.ops.sparse import is_sparse, negligible_score, weighty
@@ -140,8 +141,14 @@ class CrossEntropyOp(Op):
         data.uniform("weight", 0.5, 2)
         data.nonzero("dloss")
 
-    def batched_ports(self, node: Node) -> Collection[str]:
-        return node.ports.keys() - {"weight"} if node.attrs["reduction"] == "none" else ()
+    def independent_axes(self, node: Node) -> Iterable[Independent]:
+        if node.attrs["reduction"] != "none":
+            return ()
+        places = [axis for axis in range(len(node["x"].shape)) if axis != 1]
+        return [
+            Independent({"x": axis, "dx": axis, "target": without_classes, "loss": without_classes})
+            for without_classes, axis in enumerate(places)
+        ]
 
     def traits(self) -> trait.Traits:
         return trait.Traits(

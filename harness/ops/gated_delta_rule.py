@@ -1,7 +1,7 @@
 """Linear attention with a state that decays, and that each token corrects."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +14,7 @@ from opmatrix.harness.numerics.estimate import TF32_ROUNDOFF, Arithmetic, Estima
 from opmatrix.harness.numerics.precision import Texture
 from opmatrix.harness.ops import trait
 from opmatrix.harness.ops.base import Attribute, Attrs, Estimates, Op, Port, Shapes, first_given, narrowing, rule
+from opmatrix.harness.ops.independence import Independent, each_of
 from opmatrix.harness.ops.indices import are_integers, fixed_values, uneven_starts
 
 L2_EPSILON = 1e-6
@@ -158,6 +159,9 @@ class GatedDeltaRule(Op):
 
     def declarations(self, node: Node) -> Collection[str]:
         return ("tf32",) if node["q"].dtype == "fp32" else narrowing(node, "reduced_precision")
+
+    def independent_axes(self, node: Node) -> Iterable[Independent]:
+        return [*each_of([1], node.ports), *each_of([2], ("v", "o", "initial_state", "final_state"))]
 
     def scratch_elements(self, node: Node) -> int:
         return math.prod(_inferred({port: tensor.shape for port, tensor in node.ports.items()})["final_state"])

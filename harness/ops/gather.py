@@ -1,7 +1,7 @@
 """Reads slices at given positions along an axis, or adds slices there."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -23,6 +23,7 @@ from opmatrix.harness.ops.base import (
     rule,
     same_shape,
 )
+from opmatrix.harness.ops.independence import Independent, each_of
 from opmatrix.harness.ops.indices import all_within, are_integers, positions
 
 INDICES = Port("indices", "any rank; positions along the axis, which may repeat", dtype="int32", role="index")
@@ -102,6 +103,10 @@ class Indexing(Op):
 
         data.indices("indices", make)
 
+    def independent_axes(self, node: Node) -> Iterable[Independent]:
+        axis, rank = node.attrs["axis"], len(node["x" if "x" in node else "y"].shape)
+        return each_of([*range(axis), *range(axis + 1 - rank, 0)], ("x", "updates", "y"))
+
     def traits(self) -> trait.Traits:
         table, data = ("x", "x") if self.name == "gather" else ("y", "updates")
         return trait.Traits(
@@ -146,8 +151,10 @@ class Gather(Indexing):
         y = given["x"].rearranged(lambda array: array.take(at, axis))
         return {"y": replace(y, undefined=unsure.reshape(*at.shape, *(1,) * (y.value.ndim - axis - at.ndim)))}
 
-    def batched_ports(self, node: Node) -> Collection[str]:
-        return ("x", "y") if node.attrs["axis"] else ()
+    def independent_axes(self, node: Node) -> Iterable[Independent]:
+        places = range(len(node["indices"].shape))
+        by_index = [Independent({"indices": axis, "y": node.attrs["axis"] + axis}) for axis in places]
+        return [*super().independent_axes(node), *by_index]
 
 
 class ScatterAdd(Indexing):
@@ -189,9 +196,6 @@ class ScatterAdd(Indexing):
         arithmetic = replace(arithmetic, declared=arithmetic.declared - {"tf32", "down_convert"})
         y = arithmetic.contract("y", scattered, terms, ones, _most_repeats(targets), arithmetic.compute)
         return {"y": replace(y, undefined=np.array(unsure.any()))}
-
-    def batched_ports(self, node: Node) -> Collection[str]:
-        return ("x", "updates", "y") if node.attrs["axis"] else ()
 
 
 def _most_repeats(indices: Array) -> int:

@@ -1,7 +1,7 @@
 """Group normalisation: statistics for each sample and group of channels, and a scale for each channel."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import ClassVar
 
@@ -10,6 +10,7 @@ from opmatrix.harness.numerics.draw import Draw
 from opmatrix.harness.numerics.estimate import Arithmetic
 from opmatrix.harness.ops import trait
 from opmatrix.harness.ops.base import Attribute, Attrs, Estimates, Op, Port, Rule, Shapes, first_given, rule, same_shape
+from opmatrix.harness.ops.independence import Independent, each_of
 from opmatrix.harness.ops.normalization import (
     AFFINE,
     EPSILON,
@@ -121,6 +122,11 @@ class GroupnormOp(Op):
         if "mean" in node.inputs:
             draw_saved_statistics(node, data, WITHIN_A_GROUP, grouped_shape(node))
 
+    def independent_axes(self, node: Node) -> Iterable[Independent]:
+        full = ("x", "y", "dx", *STATISTICS)
+        channels = {port: int(len(node[port].shape) > 1) for port in AFFINE if port in node}
+        return [*each_of([0], full), Independent(dict.fromkeys(full, 1) | channels, counted_by="groups")]
+
     def traits(self) -> trait.Traits:
         groups = {"several": [*map(_with_groups, (2, 3, 4))], "one": {}, "32": _with_groups(32)}
         return trait.Traits(
@@ -160,9 +166,6 @@ class Groupnorm(GroupnormOp):
         inverse = inverse_root(group.variance, given["epsilon"])
         y = affine(centre(given["x"], group.mean) * inverse, given)
         return {"y": y, "mean": group.mean, "inv_variance": inverse}
-
-    def batched_ports(self, node: Node) -> Collection[str]:
-        return ("x", "y", *STATISTICS)
 
 
 class GroupnormBackward(GroupnormOp):

@@ -1,6 +1,6 @@
 """Layer normalisation: statistics for each sample, over its last axes."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import ClassVar
 
@@ -9,6 +9,7 @@ from opmatrix.harness.numerics.draw import Draw
 from opmatrix.harness.numerics.estimate import Arithmetic, Axes
 from opmatrix.harness.ops import trait
 from opmatrix.harness.ops.base import Attribute, Attrs, Estimates, Op, Port, Rule, Shapes, first_given, rule, same_shape
+from opmatrix.harness.ops.independence import Independent, each_of
 from opmatrix.harness.ops.normalization import (
     AFFINE,
     EPSILON,
@@ -116,6 +117,9 @@ class LayernormOp(Op):
         if "mean" in node.inputs:
             draw_saved_statistics(node, data, _axes(node))
 
+    def independent_axes(self, node: Node) -> Iterable[Independent]:
+        return each_of(range(_axes(node)[0]), ("x", "y", "dx", *STATISTICS))
+
     def traits(self) -> trait.Traits:
         return trait.Traits(
             {"x": [1, 8, 32]},
@@ -150,9 +154,6 @@ class Layernorm(LayernormOp):
         inverse = inverse_root(sample.variance, given["epsilon"])
         y = affine(centre(given["x"], sample.mean) * inverse, given)
         return {"y": y, "mean": sample.mean, "inv_variance": inverse}
-
-    def batched_ports(self, node: Node) -> Collection[str]:
-        return () if 0 in _axes(node) else ("x", "y", *STATISTICS)
 
 
 class LayernormBackward(LayernormOp):

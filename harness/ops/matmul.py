@@ -1,6 +1,6 @@
 """Batched matrix products."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import zip_longest
 
 import numpy as np
@@ -11,6 +11,7 @@ from opmatrix.harness.numerics.draw import Draw
 from opmatrix.harness.numerics.estimate import Arithmetic
 from opmatrix.harness.ops import trait
 from opmatrix.harness.ops.base import Attrs, CannotInfer, Estimates, Op, Port, Shapes, product_declarations, rule
+from opmatrix.harness.ops.independence import Independent, each_of
 
 
 def _batch_pairs(a: Shape, b: Shape) -> list[tuple[int, int]]:
@@ -86,12 +87,9 @@ class Matmul(Op):
         terms, dtype = node["a"].shape[-1], DTYPES[node["a"].dtype]
         return {"c": arithmetic.contract("c", product, given["a"], given["b"], terms, dtype)}
 
-    def batched_ports(self, node: Node) -> Collection[str]:
-        if len(node["c"].shape) == 2:
-            return ("a", "c")
-        rank = len(node["c"].shape)
-        sizes = {port: tensor.shape[0] if len(tensor.shape) == rank else 1 for port, tensor in node.ports.items()}
-        return [port for port in sizes if sizes[port] > 1] if set(sizes.values()) <= {1, sizes["c"]} else ()
+    def independent_axes(self, node: Node) -> Iterable[Independent]:
+        batches = each_of(range(-len(node["c"].shape), -2), "abc")
+        return [*batches, *each_of([-2], "ac"), *each_of([-1], "bc")]
 
     def traits(self) -> trait.Traits:
         tails = {**trait.TAILS, "whole_tiles": [128]}

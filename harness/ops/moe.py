@@ -1,6 +1,6 @@
 """The matrix products of a mixture of experts: each run of rows is multiplied by its own expert's weights."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -21,6 +21,7 @@ from opmatrix.harness.ops.base import (
     product_declarations,
     rule,
 )
+from opmatrix.harness.ops.independence import Independent
 from opmatrix.harness.ops.indices import all_within, are_integers, fixed_values, uneven_starts
 
 ROUTING = {"none": (), "gather": ("token_index",), "scatter": ("token_index", "token_ks")}
@@ -116,6 +117,9 @@ class MoeOp(Op):
 
     def draw_offsets(self, node: Node, data: Draw) -> None:
         data.indices("first_token_offset", lambda rng, shape: uneven_starts(rng, shape[0], _rows(node)).reshape(shape))
+
+    def independent_axes(self, node: Node) -> Iterable[Independent]:
+        return [Independent({"weight": 2, "output": 2}), Independent({"token": 2, "weight": 1})]
 
     def traits(self) -> trait.Traits:
         tails = {name: trait.TAILS[name] for name in ("power_of_two", "multiple_of_8", "unaligned", "one_over")}

@@ -1,6 +1,6 @@
 """Element-by-element ops, with broadcasting."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from opmatrix.harness.ops.base import (
     rule,
     same_shape,
 )
+from opmatrix.harness.ops.independence import Independent, each_of
 from opmatrix.harness.ops.pointwise_modes import MODES, parameter
 
 INPUTS = ("in_0", "in_1", "in_2")
@@ -152,11 +153,10 @@ class Pointwise(Op):
         also = tuple(other for other in others if not np.array_equal(other, value, equal_nan=True))
         return {"out_0": Estimate(value, error, precision, _texture(node, given), also=also)}
 
-    def batched_ports(self, node: Node) -> Collection[str]:
-        shape = node["out_0"].shape
-        if node.attrs["mode"] == "gen_index" and node.attrs["axis"] == 0:
-            return ()
-        return [port for port, own in node.ports.items() if len(own.shape) == len(shape) and own.shape[0] == shape[0]]
+    def independent_axes(self, node: Node) -> Iterable[Independent]:
+        rank = len(node["out_0"].shape)
+        counted = node.attrs["axis"] % rank if node.attrs["mode"] == "gen_index" else None
+        return each_of((axis - rank for axis in range(rank) if axis != counted), node.ports)
 
     def traits(self) -> trait.Traits:
         one_input = [name for name, mode in MODES.items() if mode.arity == 1]

@@ -1,7 +1,7 @@
 """Max and average pooling, and their gradients."""
 
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import ClassVar
 
@@ -28,6 +28,7 @@ from opmatrix.harness.ops.base import (
     rule,
     same_shape,
 )
+from opmatrix.harness.ops.independence import Independent, each_of
 from opmatrix.harness.ops.sparse import draw_window_terms, is_sparse
 from opmatrix.harness.ops.windows import (
     PER_AXIS,
@@ -38,6 +39,7 @@ from opmatrix.harness.ops.windows import (
     padded,
     padding_cells,
     slack,
+    sliding_axes,
 )
 
 
@@ -155,8 +157,11 @@ class PoolingOp(Op):
     def scratch_elements(self, node: Node) -> int:
         return padding_cells(node["x"].shape, node.attrs)
 
-    def batched_ports(self, node: Node) -> Collection[str]:
-        return node.ports
+    def independent_axes(self, node: Node) -> Iterable[Independent]:
+        space = sliding_axes(node.attrs["window"], node.attrs, ["x", "dx"], ["y"])
+        # Which of equal maxima gets the gradient is the kernel's choice, and overlapping windows share in it.
+        chooses = "dx" in node and node.attrs["mode"] == "max"
+        return [*each_of([0, 1], node.ports), *([] if chooses else space)]
 
     def traits(self) -> trait.Traits:
         return trait.Traits(

@@ -1,7 +1,7 @@
 """Reductions over the axes on which the output has size 1."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from opmatrix.harness.numerics.estimate import Arithmetic, Estimate
 from opmatrix.harness.numerics.precision import STEP, Axes, Texture
 from opmatrix.harness.ops import trait
 from opmatrix.harness.ops.base import Attribute, Attrs, CannotInfer, Estimates, Op, Port, Shapes, narrowing, rule
+from opmatrix.harness.ops.independence import Independent, each_of
 from opmatrix.harness.ops.sparse import draw_summands
 
 MODES = ("add", "mul", "min", "max", "amax", "avg", "norm1", "norm2", "mul_no_zeros")
@@ -123,8 +124,8 @@ class Reduction(Op):
         largest = (np.abs(factors) * (1 + roundoff) + errors).prod(axes, keepdims=True)
         return {"out": Estimate(product, largest - np.abs(product), x.precision)}
 
-    def batched_ports(self, node: Node) -> Collection[str]:
-        return () if 0 in reduced_axes(node) else ("in", "out")
+    def independent_axes(self, node: Node) -> Iterable[Independent]:
+        return each_of(range(len(node["in"].shape)), node.ports)
 
     def traits(self) -> trait.Traits:
         values = trait.values("in", "large_mean")

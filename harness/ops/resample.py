@@ -1,7 +1,7 @@
 """Resizing by the nearest cell or by linear interpolation, and its gradient. Both are linear maps, axis by axis."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from opmatrix.harness.numerics.estimate import Arithmetic, Estimate
 from opmatrix.harness.numerics.precision import STEP, growth
 from opmatrix.harness.ops import trait
 from opmatrix.harness.ops.base import Attribute, Attrs, Estimates, Op, Port, Shapes, first_given, narrowing, rule
+from opmatrix.harness.ops.independence import Independent, each_of
 from opmatrix.harness.ops.sparse import draw_window_terms
 
 Matrix = Any  # scipy's sparse arrays have no types. A row for each cell of y, and a column for each of x
@@ -173,8 +174,8 @@ class ResampleOp(Op):
         steps = narrowing(node, "rounded_steps") if node.attrs["mode"] == "bilinear" else ()
         return (*steps, *(narrowing(node, "reduced_precision") if self.is_backward else ()))
 
-    def batched_ports(self, node: Node) -> Collection[str]:
-        return node.ports
+    def independent_axes(self, node: Node) -> Iterable[Independent]:
+        return each_of([0, 1], node.ports)
 
     def traits(self) -> trait.Traits:
         sizes = {"twice": [None], "larger": [11, 13, 24], "smaller": [3, 4, 5], "to_one": [1]}

@@ -1,6 +1,6 @@
 """Root-mean-square normalisation over each sample's last axes."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import ClassVar
 
 import numpy as np
@@ -10,6 +10,7 @@ from opmatrix.harness.numerics.draw import Draw
 from opmatrix.harness.numerics.estimate import Arithmetic, Axes, Estimate
 from opmatrix.harness.ops import trait
 from opmatrix.harness.ops.base import Attrs, Estimates, Op, Port, Rule, Shapes, first_given, rule, same_shape
+from opmatrix.harness.ops.independence import Independent, each_of
 from opmatrix.harness.ops.normalization import (
     AFFINE,
     DEFAULT_EPSILON,
@@ -93,6 +94,9 @@ class RmsnormOp(Op):
         if "inv_rms" in node.inputs:
             data.saved("inv_rms", 1 / np.sqrt(np.square(data["x"].value).mean(_axes(node)) + DEFAULT_EPSILON))
 
+    def independent_axes(self, node: Node) -> Iterable[Independent]:
+        return each_of(other_axes(len(node["x"].shape), _axes(node)), ("x", "y", "dx", "inv_rms"))
+
     def traits(self) -> trait.Traits:
         return trait.Traits(
             {"x": [1, 8, 32]},
@@ -123,9 +127,6 @@ class Rmsnorm(RmsnormOp):
         x = given["x"]
         inverse = inverse_root((x * x).mean(_axes(node)), given["epsilon"])
         return {"y": affine(x * inverse, given), "inv_rms": inverse}
-
-    def batched_ports(self, node: Node) -> Collection[str]:
-        return ("x", "y", "inv_rms")
 
 
 class RmsnormBackward(RmsnormOp):

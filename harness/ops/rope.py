@@ -1,6 +1,6 @@
 """Rotary position embedding: pairs of a head's elements are rotated by angles that depend on the position."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from opmatrix.harness.ops.base import (
     rule,
     same_shape,
 )
+from opmatrix.harness.ops.independence import Independent, each_of
 from opmatrix.harness.ops.indices import all_within, are_integers
 
 FULL_SIZE = ("x", "y", "dy", "dx")
@@ -168,8 +169,11 @@ class RopeOp(Op):
     def declarations(self, node: Node) -> Collection[str]:
         return ("approximate", *narrowing(node, "rounded_steps"))
 
-    def batched_ports(self, node: Node) -> Collection[str]:
-        return [port for port, tensor in node.ports.items() if tensor.shape[0] == _heads(node)[0]]
+    def independent_axes(self, node: Node) -> Iterable[Independent]:
+        if "positions" not in node:
+            return each_of(range(len(_heads(node)) - 1), node.ports)
+        places = ({"positions": 0}, {}, {"positions": 1})
+        return [Independent(dict.fromkeys(FULL_SIZE, axis) | place) for axis, place in enumerate(places)]
 
     def traits(self) -> trait.Traits:
         heads = {

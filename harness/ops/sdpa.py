@@ -1,7 +1,7 @@
 """Scaled dot-product attention and its gradients. Its rules, data, traits and formulas are in the `sdpa_` modules."""
 
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
 from typing import Any, ClassVar
 
@@ -9,10 +9,11 @@ from opmatrix.harness.model.graph import Node
 from opmatrix.harness.numerics.draw import Draw
 from opmatrix.harness.numerics.estimate import Arithmetic
 from opmatrix.harness.ops.base import Attribute, Attrs, CannotInfer, Estimates, Op, Port, Shapes, product_declarations
+from opmatrix.harness.ops.independence import Independent, each_of
 from opmatrix.harness.ops.indices import stated_values
 from opmatrix.harness.ops.sdpa_data import draw_inputs
 from opmatrix.harness.ops.sdpa_formula import Attention, Gradients, forward
-from opmatrix.harness.ops.sdpa_geometry import longest, room, sequence_count
+from opmatrix.harness.ops.sdpa_geometry import band, longest, room, sequence_count
 from opmatrix.harness.ops.sdpa_rules import RULES
 from opmatrix.harness.ops.sdpa_traits import attention_traits
 from opmatrix.harness.ops.trait import Traits
@@ -125,13 +126,13 @@ class SdpaOp(Op):
     def scratch_elements(self, node: Node) -> int:
         return 3 * math.prod((sequence_count(node), node["q"].shape[1], longest(node, "q"), longest(node, "k")))
 
-    def batched_ports(self, node: Node) -> Collection[str]:
-        # Pages and packed tokens belong to any sample, and fp8 scales are drawn to suit them all.
-        if not self.features(node).isdisjoint(("ragged", "page_table", "fp8_scales")):
-            return ()
-        batch = node["q"].shape[0]
-        ports = [port for port, tensor in node.ports.items() if len(tensor.shape) == 4 and tensor.shape[0] == batch]
-        return () if "dbias" in node and "dbias" not in ports else ports
+    def independent_axes(self, node: Node) -> Iterable[Independent]:
+        features = self.features(node)
+        # Pages and packed tokens belong to any sample, and a head's slope depends on how many there are.
+        samples = each_of([-4], node.ports) if features.isdisjoint(("ragged", "page_table")) else []
+        heads = [] if "alibi_mask" in features else each_of([-3], node.ports)
+        by_position = band(node)[:2] != (None, None) or "alibi_mask" in features or "seq_len_q" in node
+        return [*samples, *heads, *([] if by_position else each_of([-2], ("q", "o", "stats", "attn_mask")))]
 
 
 class Sdpa(SdpaOp):

@@ -1,6 +1,6 @@
 """Softmax and log softmax along one axis, and their gradients."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -23,6 +23,7 @@ from opmatrix.harness.ops.base import (
     rule,
     same_shape,
 )
+from opmatrix.harness.ops.independence import Independent, each_of
 from opmatrix.harness.ops.sparse import draw_summands, is_sparse, negligible_score, weighty
 
 PORTS = ("x", "y", "dy", "dx")
@@ -127,8 +128,8 @@ class SoftmaxOp(Op):
     def infer(self, shapes: Shapes, attrs: Attrs) -> Shapes:
         return dict.fromkeys(PORTS, first_given(shapes, *PORTS))
 
-    def batched_ports(self, node: Node) -> Collection[str]:
-        return node.ports if node.attrs["axis"] else ()
+    def independent_axes(self, node: Node) -> Iterable[Independent]:
+        return each_of((axis for axis in range(len(node["y"].shape)) if axis != node.attrs["axis"]), node.ports)
 
     def traits(self) -> trait.Traits:
         return trait.Traits(

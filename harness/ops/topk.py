@@ -1,6 +1,6 @@
 """The k largest or smallest values along an axis, in order, and where they were."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from opmatrix.harness.numerics.draw import Draw
 from opmatrix.harness.numerics.estimate import Arithmetic, Estimate
 from opmatrix.harness.ops import trait
 from opmatrix.harness.ops.base import Attribute, Attrs, Estimates, Op, Port, Shapes, first_given, rule
+from opmatrix.harness.ops.independence import Independent, each_of
 from opmatrix.harness.ops.indices import are_integers
 
 
@@ -118,8 +119,8 @@ class Topk(Op):
         doubt = np.where(tied, x.value.shape[axis], 0.0)  # for a later node, which gets one of the right answers
         return {"values": Estimate(values, error), "indices": Estimate(best.astype(np.float64), doubt, choose=choose)}
 
-    def batched_ports(self, node: Node) -> Collection[str]:
-        return node.ports if node.attrs["axis"] else ()
+    def independent_axes(self, node: Node) -> Iterable[Independent]:
+        return each_of((axis for axis in range(len(node["x"].shape)) if axis != node.attrs["axis"]), node.ports)
 
     def traits(self) -> trait.Traits:
         return trait.Traits(

@@ -1,13 +1,14 @@
 """What convolution and pooling share: a window that slides over padded space."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from opmatrix.harness.model.dtypes import Array
 from opmatrix.harness.model.graph import Shape
 from opmatrix.harness.ops.base import Attribute, Attrs, CannotInfer
+from opmatrix.harness.ops.independence import Independent
 
 WINDOW_ATTRIBUTES = (
     Attribute("stride", "per_axis", "the step between windows", 1),
@@ -60,6 +61,16 @@ def input_space(output: Shape, window: Shape, attrs: Attrs) -> Shape:
     if any(stride != 1 for stride in attrs["stride"]):
         raise CannotInfer("with a stride above 1, several input sizes give this output; give the shape of x")
     return tuple(size - 1 - room for size, room in zip(output, slack((0,) * len(output), window, attrs), strict=True))
+
+
+def sliding_axes(window: Shape, attrs: Attrs, inputs: Iterable[str], outputs: Iterable[str]) -> Iterator[Independent]:
+    """The spatial axes, of the ports that are shaped as the forward input and as the forward output."""
+    sides = zip(spans(window, attrs), attrs["stride"], attrs["pre_padding"], attrs["post_padding"], strict=True)
+    for axis, (span, stride, before, after) in enumerate(sides, 2):
+        steps = dict.fromkeys(inputs, stride) | dict.fromkeys(outputs, 1)
+        # Two spans, since a gradient gathers from windows that may themselves touch the border.
+        border = (2 * span + max(before, after)) // stride + 2
+        yield Independent(dict.fromkeys(steps, axis), steps=steps, border=border)
 
 
 def padding_cells(x: Shape, attrs: Attrs) -> int:
