@@ -25,6 +25,8 @@ def draw_held(graph: Graph, data: Draw) -> None:
 def blended(graph: Graph, node: Node, result: Estimate, known: Estimates, declared: frozenset[str]) -> Estimate:
     """`result` is the node's, for the graph's first output. `known` has the inputs by tensor name."""
     compute = DTYPES[node.compute_dtype] if DTYPES[node.compute_dtype].is_float else DTYPES["fp32"]
+    if compute.name == "fp64" and "fp32_compute" in declared:
+        compute = DTYPES["fp32"]
     precision = Arithmetic(compute, declared, narrow=narrow_type(node)).precision
     # A library may store the result first, and blend in a second kernel.
     total = Estimate(result.value, result.error, precision).stepped() * graph.alpha

@@ -96,6 +96,7 @@ class Attention:
         self.blind = weightless & self.is_query  # a query that sees no key has no probabilities
         rows = Exponentials(replace(scores, value=np.where(weightless, 0.0, scores.value)), 3)
         self.stats, p = rows.log_total(), rows.probabilities()
+        self.exponent_error = rows.exponent_error
         self.stats.value = np.where(weightless, -np.inf, self.stats.value)
         if (absent := weightless | ~self.is_query).any():
             p = replace(p, value=p.value * ~absent, error=np.where(absent, 0.0, p.error))
@@ -128,6 +129,9 @@ class Attention:
     def p_from_stats(self) -> Estimate:
         """The probabilities as a gradient has them: exp(score - stats), where both terms are steps."""
         p = self.p
+        if p.precision.is_lossy:  # nothing normalises them, so an error in a score can take one far past 1
+            unnormalised = np.where(p.value > 0, p.value * np.expm1(self.exponent_error), 0.0)
+            p = replace(p, error=np.maximum(p.error, unnormalised))
         if not p.precision.steps:
             return p
         logs = np.log(np.where(p.value > 0, p.value, 1.0))
