@@ -8,7 +8,7 @@ from support import ROOT, run_cases
 
 from opmatrix.harness.casefile.loader import load_cases
 from opmatrix.harness.claims.claims import Claims
-from opmatrix.harness.judging import trials
+from opmatrix.harness.judging import folding, trials
 from opmatrix.harness.judging.judge import Judge
 from opmatrix.harness.judging.rounds import JudgeOptions
 from opmatrix.harness.worker.in_process import InProcess
@@ -120,15 +120,16 @@ def test_the_declarations_pass_the_habits_and_nothing_that_is_wrong(tmp_path):
 
 
 @pytest.mark.parametrize(("backend", "explained_by"), [("Habits", "rounded_steps"), ("AQuarterLarger", "")])
-def test_a_case_that_is_judged_in_slices_is_explained_alike(tmp_path, monkeypatch, backend, explained_by):
-    monkeypatch.setattr(trials, "SLICE_ELEMENTS", 4096)
+def test_a_case_that_is_folded_is_explained_alike(tmp_path, monkeypatch, backend, explained_by):
+    monkeypatch.setattr(folding, "LARGE_ELEMENTS", 4096)
+    monkeypatch.setattr(folding, "SPARE_ELEMENTS", 0)
     (tmp_path / "cases.yaml").write_text(CASES)
     llama = load_cases(tmp_path / "cases.yaml")[0]
-    assert trials.slicing(llama.graph)[0]
+    assert folding.fold(llama.graph).axes
     judge = Judge(InProcess(getattr(imprecise, backend)()), Claims(), JudgeOptions(trials.TrialCache(0)))
     (verdict,) = judge.verdicts(llama)
     assert (verdict.reason, verdict.explained_by) == ("wrong_value", explained_by)
-    assert verdict.wrong > 512  # more than one slice holds
+    assert verdict.wrong > 512  # more than one period holds
 
 
 def test_an_imprecise_output_hides_no_wrong_one(tmp_path):

@@ -66,7 +66,7 @@ def test_slices_give_what_the_whole_gives():
     mask = spoil(at[1:, :, 128:]) & (np.random.default_rng(0).random(SHAPE) < 0.5)
     sliced = WrongElements(SHAPE, NAMES)
     for first in range(SHAPE[0]):
-        sliced.add(np.flatnonzero(mask[first : first + 1]), first)
+        sliced.add(np.flatnonzero(mask[first : first + 1]), (1, *mask.shape[1:]), np.array([[first, 0, 0, 0]]))
     assert sliced.pattern() == "every sample from 1 on; every row from 128 on"
     assert sliced.picture() == gather(mask).picture()
 

@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from opmatrix.backends.devices import count, rocm
+from opmatrix.backends.devices.host import bytes_at
 from opmatrix.harness.model.backend import RunFailure, Unavailable
 from opmatrix.harness.model.dtypes import Array
 
@@ -40,6 +41,10 @@ class GpuDevice:
 
     def allocate(self, nbytes: int) -> int:
         return int(self._call("Malloc", nbytes)[0])
+
+    def allocate_pinned(self, nbytes: int) -> Array:
+        """Host memory that the GPU copies to and from directly. It lasts as long as the process."""
+        return bytes_at(int(self._call("HostAlloc", nbytes, 0)[0]), nbytes)
 
     def free(self, pointer: int) -> None:
         self._call("Free", pointer)

@@ -2,14 +2,23 @@
 
 import ctypes
 import mmap
+import os
 import platform
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
 from opmatrix.harness.model.dtypes import Array
+
+PATTERN_BYTES = 2**21
+SHARED_FILL = 2**24  # a longer fill takes no memory until it is written to
+MAP_FIXED = 0x10
+
+_mmap = ctypes.CDLL(None).mmap
+_mmap.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_long)
+_mmap.restype = ctypes.c_void_p
 
 
 def bytes_at(pointer: int, nbytes: int) -> Array:
@@ -19,6 +28,14 @@ def bytes_at(pointer: int, nbytes: int) -> Array:
 
 # One array type for every length: ctypes would otherwise make a new class for each.
 _any_length = ctypes.c_uint8 * 2**48
+
+
+@cache
+def _pattern(byte: int) -> int:
+    """A file that holds only this byte."""
+    file = os.memfd_create("opmatrix-fill")
+    os.write(file, bytes([byte]) * PATTERN_BYTES)
+    return file
 
 
 class HostDevice:
@@ -46,7 +63,17 @@ class HostDevice:
         data[:] = bytes_at(pointer, data.size)
 
     def fill(self, pointer: int, byte: int, nbytes: int) -> None:
-        ctypes.memset(pointer, byte, nbytes)
+        if nbytes <= SHARED_FILL:
+            ctypes.memset(pointer, byte, nbytes)
+            return
+        # The gaps between far strides are gigabytes. The same pages stand for all of them, and are copied on a write.
+        end = pointer + nbytes
+        places = range(-(-pointer // PATTERN_BYTES) * PATTERN_BYTES, end - PATTERN_BYTES + 1, PATTERN_BYTES)
+        access, flags = mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_PRIVATE | MAP_FIXED
+        if any(_mmap(place, PATTERN_BYTES, access, flags, _pattern(byte), 0) != place for place in places):
+            raise MemoryError(f"cannot map {nbytes:,} bytes")
+        ctypes.memset(pointer, byte, places[0] - pointer)
+        ctypes.memset(places[-1] + PATTERN_BYTES, byte, end - places[-1] - PATTERN_BYTES)
 
     def enqueue(self, work: Callable[[], object]) -> None:
         """A model of a stream: on a stream of its own, nothing happens until that is waited for."""

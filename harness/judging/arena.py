@@ -9,7 +9,7 @@ import numpy as np
 from opmatrix.harness.model import strided
 from opmatrix.harness.model.dtypes import DTYPES, Array
 from opmatrix.harness.model.graph import Graph, Tensor
-from opmatrix.harness.worker.protocol import GUARD
+from opmatrix.harness.worker.protocol import GUARD, Launch
 
 ALIGNMENT = 256
 
@@ -52,6 +52,18 @@ class Arena:
 
         return cls([flat(tensor) for tensor in graph.inputs], [flat(tensor) for tensor in graph.outputs])
 
+    @property
+    def shared_size(self) -> int:
+        """The most that a launch leaves in the shared memory."""
+        return self.size
+
+    def request(self, engine: str, prefill: tuple[int, int]) -> Launch:
+        return Launch(engine, self.starts, self.size, prefill)
+
+    def read(self, raw: Array) -> dict[str, Array]:
+        """The outputs, by name."""
+        return {tensor.name: strided.read(self.at(raw, tensor), tensor) for tensor in self.outputs}
+
     def at(self, raw: Array, tensor: Tensor) -> Array:
         return raw[self.starts[tensor.name] :]
 
@@ -67,9 +79,11 @@ class Arena:
         if same_bytes(before, after):
             return None
         changed = before != after
-        return self._describe(int(changed.argmax()), int(np.count_nonzero(changed)))
+        return self.damage_at(int(changed.argmax()), int(np.count_nonzero(changed)))
 
-    def _describe(self, byte: int, count: int) -> Damage:
+    def damage_at(self, byte: int, count: int) -> Damage:
+        """Of `count` changed bytes, of which this is the first."""
+
         def distance(tensor: Tensor) -> int:
             start = self.starts[tensor.name]
             return max(start - byte, byte - (start + tensor.nbytes - 1), 0)
@@ -88,7 +102,7 @@ class Arena:
 
 
 def same_bytes(first: Array, second: Array) -> bool:
-    return bool((first.view(np.uint64) == second.view(np.uint64)).all())
+    return first.size == second.size and bool((first.view(np.uint64) == second.view(np.uint64)).all())
 
 
 def _index_of(tensor: Tensor, element: int) -> list[int] | None:

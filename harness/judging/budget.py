@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from opmatrix.harness.judging.trials import elements, slicing
+from opmatrix.harness.judging.arena import Arena
+from opmatrix.harness.judging.folded_arena import FoldedArena
+from opmatrix.harness.judging.trials import elements
 from opmatrix.harness.model.graph import Graph
 from opmatrix.harness.worker.machine import bytes_available
 
@@ -15,16 +17,13 @@ ARENA_COPIES = 3  # the image, the shared copy, and the outputs being judged
 HOST_KERNEL_BYTES = 16  # for each element: a library on the CPU makes a few fp32 copies
 
 
-def bytes_needed(graph: Graph | None, arena_size: int, on_host: bool) -> int:
+def bytes_needed(graph: Graph | None, arena: Arena, on_host: bool) -> int:
     """`graph` is None when no reference is needed."""
     if graph is None:
-        return (ARENA_COPIES + on_host) * arena_size
-    count, (batched, rows) = elements(graph), slicing(graph)
-    kernel = on_host * HOST_KERNEL_BYTES * count
-    if batched:
-        fixed = sum(tensor.size for name, tensor in graph.tensors.items() if name not in batched)
-        count = fixed + count * rows // graph.tensors[next(iter(batched))].shape[0]
-    return REFERENCE_BYTES * count + kernel + (ARENA_COPIES + on_host) * arena_size
+        return (ARENA_COPIES + on_host) * arena.size
+    short, full = (arena.folding.short, arena.full) if isinstance(arena, FoldedArena) else (graph, arena)
+    kernel = on_host * (HOST_KERNEL_BYTES * elements(graph) + full.size)
+    return REFERENCE_BYTES * elements(short) + (ARENA_COPIES - 1) * arena.size + arena.shared_size + kernel
 
 
 @contextmanager

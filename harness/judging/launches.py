@@ -17,6 +17,7 @@ from opmatrix.harness.judging.data_kinds import (
     simple_kind,
     with_real_indices,
 )
+from opmatrix.harness.judging.folded_arena import FoldedArena
 from opmatrix.harness.judging.outputs import Result, Round
 from opmatrix.harness.judging.plans import Plans
 from opmatrix.harness.judging.teeth import Needs, Teeth, data_with_teeth
@@ -35,11 +36,12 @@ HELD_ELEMENTS = 2**24  # over all the rounds that stay in memory; the latest alw
 class Launches:
     def __init__(self, case: Case, arena: Arena, plans: Plans, trials: TrialCache, dump: bool, several: bool) -> None:
         """`several` says that there are several engines. They often agree bit for bit, and one look serves them all."""
-        self.case, self.graph, self.seconds = case, case.graph, defaultdict[str, float](float)
+        self.case, self.seconds = case, defaultdict[str, float](float)
+        self.graph = arena.folding.short if isinstance(arena, FoldedArena) else case.graph  # that of the reference
         self._arena, self._plans, self._trials, self._dump, self._several = arena, plans, trials, dump, several
         self._results = defaultdict[str, dict[DataKind, Result]](dict)  # by engine
         self._rounds = OrderedDict[DataKind, Round]()
-        self._most_rounds = max(1, HELD_ELEMENTS // max(elements(case.graph), arena.size // 4))
+        self._most_rounds = max(1, HELD_ELEMENTS // max(elements(self.graph), arena.size // 4))
         self._latest: dict[DataKind, dict[frozenset[str], tuple[Array, Result]]] = {}
         self._teeth: dict[tuple[DataKind, frozenset[str]], Teeth] = {}
         self._needs: dict[frozenset[str], Needs] = {}
@@ -94,9 +96,9 @@ class Launches:
 
     def covers(self, kind: DataKind, result: Result, outputs: Collection[str], declared: frozenset[str]) -> bool:
         """Whether these outputs of a launch would have passed, had the engine declared this."""
-        for name, mismatch in result.mismatches.items():
+        for name in result.mismatches:
             if name in outputs and (name, declared) not in result.covered:
-                result.covered[name, declared] = self._round(kind).covers(result.outputs, mismatch.tensor, declared)
+                result.covered[name, declared] = self._round(kind).covers(result, name, declared)
             if name in outputs and not result.covered[name, declared]:
                 return False
         return not result.trouble
@@ -133,9 +135,10 @@ class Launches:
         again = self._launch(engine, round, declared)
         if isinstance(again, Verdict):
             return Result(again)
-        if same_bytes(first, again) or same_bytes(
-            *(round.without_undefined(each, declared) for each in (first, again))
-        ):
+        if same_bytes(first, again):
+            return result
+        first, again = (round.without_undefined(each, declared) for each in (first, again))
+        if same_bytes(first, again):
             return result
         message = f"a second launch on the same inputs changed {np.count_nonzero(first != again):,} bytes"
         return replace(result, trouble=Verdict("fail", "unstable", "run", message, error_ratio=result.ratio))
@@ -148,4 +151,6 @@ class Launches:
             return Verdict.of(launched)
         if launched.overran_workspace:
             return Verdict("fail", "out_of_bounds", "run", "it wrote past the end of its workspace", tensor="workspace")
+        if damage := launched.damage:
+            return Verdict("fail", damage.reason, "run", damage.message, tensor=damage.tensor)
         return launched.memory

@@ -37,29 +37,41 @@ def axis_names(graph: Graph, tensor: Tensor) -> list[str]:
 
 
 class WrongElements:
-    """Gathers the wrong elements of one output, which may come in slices along axis 0."""
+    """Gathers the wrong elements of one output, which may come in tiles."""
 
     def __init__(self, shape: Shape, names: Sequence[str]) -> None:
-        self._size, self._row_size = math.prod(shape), math.prod(shape[1:])
-        self._axes = [_Axis(name, length) for name, length in zip(names, shape, strict=True) if length > 1]
+        self._shape, self._size = shape, math.prod(shape)
+        sides = enumerate(zip(names, shape, strict=True))
+        self._axes = [_Axis(name, place, length) for place, (name, length) in sides if length > 1]
         self._plane = self._axes[-2:] if [axis.name for axis in self._axes[-2:]] == ["row", "column"] else []
         self._count = self._on_border = 0
         self._first = self._size
 
-    def add(self, positions: Array, first_row: int = 0) -> None:
-        """`positions` are flat, row-major and distinct, within the slice that starts at `first_row`."""
-        self._count += len(positions)
+    def add(self, positions: Array, tile: Shape | None = None, corners: Array | None = None) -> None:
+        """`positions` are flat, row-major and distinct, in a tile of this shape. Each row of `corners` starts one."""
+        tile, corners = tile or self._shape, np.zeros((1, len(self._shape)), int) if corners is None else corners
+        self._count += len(positions) * len(corners)
         for start in range(0, len(positions), BLOCK):
-            rest = positions[start : start + BLOCK] + first_row * self._row_size
-            self._first = min(self._first, int(rest.min()))
-            on_border = np.zeros(len(rest), bool)
-            for axis in reversed(self._axes):
-                outer = rest // axis.length
-                indices, rest = rest - outer * axis.length, outer
-                axis.add(indices)
-                if axis in self._plane:
-                    on_border |= (indices == 0) | (indices == axis.length - 1)
-            self._on_border += int(np.count_nonzero(on_border))
+            block = positions[start : start + BLOCK]
+            firsts = corners + np.unravel_index(block.min(), tile)
+            self._first = min(self._first, int(np.ravel_multi_index(tuple(firsts.T), self._shape).min()))
+            indices = np.unravel_index(block, tile)
+            for axis in self._axes:
+                axis.add(indices[axis.place], corners[:, axis.place])
+            if self._plane:
+                self._on_border += self._count_on_border(indices, tile, corners)
+
+    def _count_on_border(self, indices: Sequence[Array], tile: Shape, corners: Array) -> int:
+        # For each tile, the indices in it of the plane's first and last row and column; -1 if it has none.
+        ends = [(axis.place, end) for axis in self._plane for end in (0, axis.length - 1)]
+        inside = [
+            np.where((at := end - corners[:, place]) < tile[place], np.maximum(at, -1), -1) for place, end in ends
+        ]
+        count = 0
+        for borders, times in zip(*np.unique(np.stack(inside, 1), axis=0, return_counts=True), strict=True):
+            on_each = [indices[place] == border for (place, _), border in zip(ends, borders, strict=True)]
+            count += int(times) * int(np.count_nonzero(np.any(on_each, axis=0)))
+        return count
 
     def pattern(self) -> str:
         """Such as "only the last channel; every row from 128 on". Empty if they may as well lie at random."""
@@ -87,16 +99,22 @@ class WrongElements:
 
 
 class _Axis:
-    def __init__(self, name: str, length: int) -> None:
-        self.name, self.length = name, length
+    def __init__(self, name: str, place: int, length: int) -> None:
+        self.name, self.place, self.length = name, place, length
         self.hit = np.zeros(length, bool)
         # A bar holds a power of two of indices, so that it ends where a kernel's tile does.
         self._shift = ((length - 1) // MOST_BARS).bit_length()
         self._bars = np.zeros(((length - 1) >> self._shift) + 1, np.int64)
 
-    def add(self, indices: Array) -> None:
-        self.hit[indices] = True
-        self._bars += np.bincount(indices >> self._shift, minlength=len(self._bars))
+    def add(self, indices: Array, starts: Array) -> None:
+        """The same indices from each of these starts."""
+        lowest = indices.min()
+        counts = np.bincount(indices - lowest)
+        present = np.flatnonzero(counts)
+        for start, times in zip(*np.unique(starts, return_counts=True), strict=True):
+            at = start + lowest + present
+            self.hit[at] = True
+            self._bars += times * np.bincount(at >> self._shift, counts[present], len(self._bars)).astype(np.int64)
 
     def histogram(self) -> str:
         step = 1 << self._shift

@@ -4,6 +4,7 @@ import numpy as np
 
 from opmatrix.harness.judging.arena import NAN_BYTE, Arena
 from opmatrix.harness.judging.data_kinds import REAL
+from opmatrix.harness.judging.folding import fold
 from opmatrix.harness.judging.trials import TrialCache
 from opmatrix.harness.model import strided
 from opmatrix.harness.model.dtypes import Array
@@ -26,7 +27,7 @@ def _indices(tensor: Tensor, control: Graph, trials: TrialCache) -> Array:
     if tensor.fill and tensor.fill.kind:
         values = filled(tensor.fill, np.random.default_rng(trials.seed), tensor.shape)
     elif all(each.size for each in control.tensors.values()):
-        valid = next(trials.slices(control, REAL)).trial.inputs
+        valid = trials.trial(fold(control).short, REAL).inputs
         values = np.resize(valid.get(tensor.name, 0), tensor.shape)
     else:
         values = np.zeros(tensor.shape)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from opmatrix.harness.judging.arena import Arena, same_bytes
+from opmatrix.harness.judging.arena import Arena, Damage, same_bytes
 from opmatrix.harness.model.backend import Unavailable
 from opmatrix.harness.model.dtypes import Array
 from opmatrix.harness.model.graph import Graph
@@ -16,9 +16,9 @@ from opmatrix.harness.worker.protocol import (
     Describe,
     Done,
     Engine,
-    Launch,
     Offered,
     Prepare,
+    Ran,
     Validated,
 )
 
@@ -38,6 +38,7 @@ class Prepared:
 class Launched:
     memory: Array  # valid until the next launch
     overran_workspace: bool
+    damage: Damage | None = None  # what the worker found; `memory` may show more
 
 
 class Plans:
@@ -71,15 +72,18 @@ class Plans:
         """Run a plan on a copy of `image`, and call `meanwhile` while it runs."""
         if not self.are_alive and (stopped := self._build_again()):
             return stopped
-        memory = self.worker.shared(arena.size)
+        shared = self.worker.shared(arena.shared_size)
+        memory = shared[: arena.size]
         memory[:] = image
-        self.worker.send(Launch(engine.name, arena.starts, arena.size, prefill))
+        self.worker.send(arena.request(engine.name, prefill))
         meanwhile()
         answer = self._receive()
         if isinstance(answer, Done):
-            return Launched(memory, not answer.value)
+            ran: Ran = answer.value
+            damage = arena.damage_at(*ran.stray) if ran.stray else None
+            return Launched(shared if ran.copies_differ else memory, ran.overran_workspace, damage)
         assert isinstance(answer, Stopped)
-        if answer.kind == "refused" and not same_bytes(image, memory):
+        if answer.kind == "refused" and (answer.wrote or not same_bytes(image, memory)):
             self.replace_worker()
             message = f"it refused after it had written: {answer.message}"
             return replace(answer, kind="run_error", message=message, wrote=True)

@@ -8,6 +8,7 @@ from opmatrix.harness.judging.arena import NAN_BYTE, Arena, Damage
 from opmatrix.harness.judging.budget import bytes_needed, room_for
 from opmatrix.harness.judging.empty_batch import empty_batch_verdict
 from opmatrix.harness.judging.explain import explain
+from opmatrix.harness.judging.folded_arena import arena_for
 from opmatrix.harness.judging.launches import Launches
 from opmatrix.harness.judging.mismatches import Explanation, Mismatch, failure
 from opmatrix.harness.judging.outputs import Result
@@ -48,7 +49,7 @@ class Rounds:
     def run(self, case: Case, engines: list[Engine]) -> dict[str, Verdict]:
         if "empty_batch" in case.graph.features:
             return {engine.name: empty_batch_verdict(case.graph, engine, self.plans) for engine in engines}
-        arena = Arena(case.graph.inputs, case.graph.outputs)
+        arena = arena_for(case)
         with self._room_for(case.graph, arena):
             launches = Launches(case, arena, self.plans, self.options.trials, self.options.dump, len(engines) > 1)
             _launch_rounds(launches, engines, launches.first_kinds)
@@ -58,7 +59,7 @@ class Rounds:
         return {name: replace(verdict, seconds=launches.seconds[name]) for name, verdict in verdicts.items()}
 
     def _room_for(self, graph: Graph | None, arena: Arena) -> AbstractContextManager[None]:
-        return room_for(bytes_needed(graph, arena.size, self.plans.on_host), self.options.sharers)
+        return room_for(bytes_needed(graph, arena, self.plans.on_host), self.options.sharers)
 
     def _verdict(self, launches: Launches, engine: Engine) -> Verdict:
         results = list(launches.so_far(engine).values())

@@ -1,9 +1,9 @@
 """The inputs and expected outputs on one kind of data, shared by every layout, engine and backend that can use them."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,23 +17,24 @@ from opmatrix.harness.ops import OPS
 from opmatrix.harness.ops.blending import draw_held
 from opmatrix.harness.ops.evaluation import evaluate, exact_limit
 
-SLICE_ELEMENTS = 2**25  # larger graphs are judged in slices, if their samples are independent
+HELD_TWICE = 2**25  # elements; the two usual trials of a larger graph are not kept together
 CACHE_ELEMENTS = 2**23
 CACHE_TRIALS = 64
 EXPECTED_ELEMENTS = 2**23  # over the sets of declarations that one trial keeps answers for
 
 Answer = TypeVar("Answer")
+Periods = tuple[tuple[str, int, int], ...]  # inputs that repeat: the name, the axis and the period
 
 
 class Trial:
     """A graph's inputs on one kind of data, and its expected outputs under any declarations."""
 
-    def __init__(self, graph: Graph, seed: int, kind: DataKind, salts: dict[str, int] | None = None) -> None:
+    def __init__(self, graph: Graph, seed: int, kind: DataKind, periods: Periods = ()) -> None:
         self.graph, self.kind = graph, kind
         self._memos: list[dict[Any, Array]] = [{} for _ in graph.nodes]
         self._expected = OrderedDict[frozenset[str], dict[str, Estimate]]()
         self._most_expected = max(2, EXPECTED_ELEMENTS // tensor_elements(graph))
-        data = Draw(graph, seed, kind, salts or {})
+        data = Draw(graph, seed, kind)
         scalars = (tensor for tensor in graph.tensors.values() if tensor.value is not None)
         data.known |= {tensor.name: Estimate(np.asarray(tensor.value)) for tensor in scalars}
         for number, node in enumerate(graph.nodes):
@@ -44,6 +45,9 @@ class Trial:
             # A later node's saved statistics may depend on this one's outputs.
             if number + 1 < len(graph.nodes):
                 self._evaluate(number, data.known, frozenset())
+        for name, axis, period in periods:
+            cycled = partial(np.take, indices=np.arange(graph.tensors[name].shape[axis]) % period, axis=axis)
+            data.stored[name], data.known[name] = cycled(data.stored[name]), data.known[name].rearranged(cycled)
         self.inputs, self._known, self._whole_reach = data.stored, data.known, data.whole_reach
 
     @property
@@ -126,16 +130,6 @@ def _handed_on(estimate: Estimate, dtype: DType) -> Estimate:
     return replace(handed, error=np.where(held & ((value == 0) | (np.abs(value) >= dtype.tiny)), 0.0, handed.error))
 
 
-@dataclass(frozen=True)
-class Slice:
-    trial: Trial
-    rows: slice
-    batched: frozenset[str] = frozenset()
-
-    def of(self, name: str, array: Array) -> Array:
-        return array[self.rows] if name in self.batched else array
-
-
 def _for_latest_graph(function: Callable[[Graph], Answer]) -> Callable[[Graph], Answer]:
     """Remember the answer for the graph in hand, which is asked about many times."""
     latest: list[Any] = [None, None]
@@ -173,29 +167,9 @@ def tensor_elements(graph: Graph) -> int:
 
 @_for_latest_graph
 def elements(graph: Graph) -> int:
-    """How many numbers the reference handles at once, were it not sliced."""
+    """How many numbers the reference handles at once, were the graph not folded."""
     scratch = sum(OPS[node.op].scratch_elements(node) for node in graph.nodes)
     return scratch + tensor_elements(graph)
-
-
-def slicing(graph: Graph) -> tuple[frozenset[str], int]:
-    """The tensors that are cut along axis 0, and the rows in a slice. No tensors means one slice."""
-    total = elements(graph)
-    if total <= SLICE_ELEMENTS:
-        return frozenset(), 0
-    cut, whole = set[str](), set[str]()
-    for node in graph.nodes:
-        ports = OPS[node.op].batched_ports(node)
-        for port, tensor in node.ports.items():
-            (cut if port in ports else whole).add(tensor.name)
-    fills = (graph.tensors[name].fill for name in cut)
-    positional = any(fill and (fill.at or fill.kind in ("values", "file")) for fill in fills)
-    sizes = {graph.tensors[name].shape[0] for name in cut}
-    positional |= any(0 in graph.tensors[name].expanded_axes for name in cut)
-    narrow = any(DTYPES[graph.tensors[name].dtype].bits < 8 for name in cut)
-    if cut & whole or positional or narrow or len(sizes) != 1 or any(out.name in whole for out in graph.outputs):
-        return frozenset(), 0
-    return frozenset(cut), max(1, sizes.pop() * (SLICE_ELEMENTS // 4) // total)
 
 
 class TrialCache:
@@ -206,46 +180,17 @@ class TrialCache:
         self._trials: OrderedDict[tuple[Any, ...], tuple[Trial, int]] = OrderedDict()
         self._elements = 0
 
-    def slices(self, graph: Graph, kind: DataKind) -> Iterator[Slice]:
-        batched, step = slicing(graph)
-        if not batched:
-            yield Slice(self.trial(graph, kind), slice(None))
-            return
-        count = graph.tensors[next(iter(batched))].shape[0]
-        for start in range(0, count, step):
-            part = _with_rows(graph, batched, min(step, count - start))
-            yield Slice(
-                Trial(part, self.seed, kind, dict.fromkeys(batched, start)), slice(start, start + step), batched
-            )
-
-    def trial(self, graph: Graph, kind: DataKind) -> Trial:
-        key = (kind, data_key(graph))
+    def trial(self, graph: Graph, kind: DataKind, periods: Periods = ()) -> Trial:
+        key = (kind, periods, data_key(graph))
         if key not in self._trials:
             size = elements(graph)
             # The other run of the same case stays, unless the case is too large to hold twice.
-            kept = 1 if size <= SLICE_ELEMENTS else 0
+            kept = 1 if size <= HELD_TWICE else 0
             while len(self._trials) > kept and (
                 self._elements + size > CACHE_ELEMENTS or len(self._trials) >= CACHE_TRIALS
             ):
                 self._elements -= self._trials.popitem(last=False)[1][1]
-            self._trials[key] = (Trial(graph, self.seed, kind), size)
+            self._trials[key] = (Trial(graph, self.seed, kind, periods), size)
             self._elements += size
         self._trials.move_to_end(key)
         return self._trials[key][0]
-
-
-def _with_rows(graph: Graph, batched: frozenset[str], rows: int) -> Graph:
-    tensors = {
-        name: replace(tensor, shape=(rows, *tensor.shape[1:])) if name in batched else tensor
-        for name, tensor in graph.tensors.items()
-    }
-    nodes = tuple(
-        replace(
-            node,
-            inputs={port: tensors[tensor.name] for port, tensor in node.inputs.items()},
-            outputs={port: tensors[tensor.name] for port, tensor in node.outputs.items()},
-        )
-        for node in graph.nodes
-    )
-    outputs = tuple(tensors[tensor.name] for tensor in graph.outputs)
-    return replace(graph, nodes=nodes, tensors=tensors, outputs=outputs)

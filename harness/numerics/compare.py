@@ -21,13 +21,14 @@ class Comparison:
     error_norm: float = 0.0
     excess_norm: float = 0.0  # of the part of each error that rounding to the output's type does not account for
 
-    def joined(self, other: "Comparison") -> "Comparison":
-        """The figures of two slices together, without their positions."""
+    def joined(self, other: "Comparison", times: int) -> "Comparison":
+        """The figures of this part of an output and so many like the other, without their positions."""
+        weight = math.sqrt(times)
         return Comparison(
             max(self.ratio, other.ratio),
-            answer_norm=math.hypot(self.answer_norm, other.answer_norm),
-            error_norm=math.hypot(self.error_norm, other.error_norm),
-            excess_norm=math.hypot(self.excess_norm, other.excess_norm),
+            answer_norm=math.hypot(self.answer_norm, weight * other.answer_norm),
+            error_norm=math.hypot(self.error_norm, weight * other.error_norm),
+            excess_norm=math.hypot(self.excess_norm, weight * other.excess_norm),
         )
 
     def relative(self, norm: float) -> float:

@@ -43,7 +43,6 @@ class Draw:
     graph: Graph
     seed: int
     kind: DataKind
-    salts: dict[str, int] = field(default_factory=dict)  # tells the slices of a large tensor apart
     known: dict[str, Estimate] = field(default_factory=dict)  # by tensor name
     stored: dict[str, Array] = field(default_factory=dict)  # the inputs, in their own types
     whole_reach: float = 0.0  # the size that partial sums of the whole numbers may reach
@@ -166,7 +165,7 @@ class Draw:
     def rng(self, port: str) -> np.random.Generator:
         tensor = self.node[port]
         exact = self.exact and not (self.kind.real_indices and tensor.is_index)
-        key = f"{self.seed} {exact} {tensor.name} {tensor.shape} {self.salts.get(tensor.name, 0)}"
+        key = f"{self.seed} {exact} {tensor.name} {tensor.shape} 0"  # any change here changes every case's data
         key += f" {self.kind.redraw}" if self.kind.redraw else ""
         return np.random.Generator(np.random.PCG64(int.from_bytes(hashlib.sha256(key.encode()).digest()[:8])))
 

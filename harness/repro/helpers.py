@@ -22,12 +22,14 @@ class Helpers:
     data: dict[str, Array]  # the values of each 8-bit type that NumPy lacks, by their bits
 
 
-def helpers_for(setting: Setting, used: Collection[str], types: Collection[str], fill: int, guard: int) -> Helpers:
+def helpers_for(
+    setting: Setting, used: Collection[str], types: Collection[str], fill: int, guard: int, folded: bool
+) -> Helpers:
     """`used` are the names in the calls, and `types` those of their tensors."""
     lacking = sorted(name for name in types if np.dtype(name).type.__module__ != "numpy")
     tables = {name: np.arange(256, dtype=np.uint8).view(name) for name in lacking if name != "bfloat16"}
     features = {"pointers" if setting.pointers else "arrays", setting.memory, *lacking}
-    features |= {word for word, present in (("bits", lacking), ("tables", tables)) if present}
+    features |= {word for word, present in (("bits", lacking), ("tables", tables), ("folded", folded)) if present}
     bits = ", ".join(f'{literal(name)}: "uint{8 * np.dtype(name).itemsize}"' for name in lacking)
     device = literal(setting.device) if setting.memory == "torch" else setting.device
     constants = {"FILL": f"{fill:#x}", "GUARD": guard, "BITS": f"{{{bits}}}", "DEVICE": device}

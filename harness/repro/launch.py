@@ -13,11 +13,12 @@ import numpy as np
 from opmatrix.harness.errors import UserError
 from opmatrix.harness.judging.arena import Arena
 from opmatrix.harness.judging.data_kinds import REAL
+from opmatrix.harness.judging.folded_arena import FoldedArena, arena_for
 from opmatrix.harness.judging.launches import Launches
 from opmatrix.harness.judging.outputs import Result, Round
 from opmatrix.harness.judging.plain_inputs import plain_image
 from opmatrix.harness.judging.plans import Plans
-from opmatrix.harness.judging.trials import TrialCache, slicing
+from opmatrix.harness.judging.trials import TrialCache
 from opmatrix.harness.model.arithmetic import declared_rounding
 from opmatrix.harness.model.backend import Unavailable
 from opmatrix.harness.model.case import Case
@@ -31,7 +32,8 @@ from opmatrix.harness.repro.transcript import Recorded
 from opmatrix.harness.worker.parent import Worker
 from opmatrix.harness.worker.protocol import BackendInfo, Engine, Prepare
 
-MOST_BYTES = 2**30
+MOST_BYTES = 2**30  # of the data beside a script
+MOST_COMPARED = 2**28  # output elements; a script compares them all at once, in float64
 
 
 @dataclass
@@ -42,13 +44,28 @@ class Launch:
     engine: str
     arena: Arena
     image: Array  # the memory before it
-    expected: dict[str, Estimate] = field(default_factory=dict)
+    expected: dict[str, Estimate] = field(default_factory=dict)  # both are short, if the arena is folded
     is_earlier: bool = False  # it runs on the failing engine too, if it has that one
     stopped: Stopped | None = None  # as it was recorded
 
     @property
     def fill(self) -> int:
         return int(self.image[0])
+
+    @property
+    def on_device(self) -> Arena:
+        return self.arena.full if isinstance(self.arena, FoldedArena) else self.arena
+
+    def sources(self, name: str) -> dict[int, Array]:
+        """For each folded axis of a tensor, counted from the end: the index in the short tensor of each index."""
+        if not isinstance(self.arena, FoldedArena):
+            return {}
+        repeats = self.arena.folding.repeats(self.case.graph.tensors[name])
+        return {
+            axis: each.source(np.arange(each.length))
+            for axis, each in enumerate(repeats, -len(repeats))
+            if each.short_length < each.length
+        }
 
 
 @dataclass
@@ -96,8 +113,8 @@ def _run(plans: Plans, launch: Launch) -> Stopped | None:
 
 def _any_launch(case: Case, engine: str, trials: TrialCache, kind: DataKind = REAL) -> Launch:
     graph = case.graph
-    arena = Arena.roomy(graph, case.control.graph) if case.control else Arena(graph.inputs, graph.outputs)
-    if arena.size > MOST_BYTES or (not case.control and slicing(graph)[0]):
+    arena = Arena.roomy(graph, case.control.graph) if case.control else arena_for(case)
+    if arena.size > MOST_BYTES or sum(tensor.size for tensor in graph.outputs) > MOST_COMPARED:
         raise UserError(f"{case.id} is too large for a script and its data; try `opmatrix shrink` on it first")
     if not (case.control or "empty_batch" in graph.features):
         return Launch(case, engine, arena, Round(case, arena, trials, kind, False).image)
@@ -122,7 +139,7 @@ def _failing_launch(failure: Failure, earlier: list[Launch], trials: TrialCache)
         engine = replace(prepared.engines[0], arithmetic=frozenset(filter(None, row["arithmetic"].split(","))))
         kind, result = _failing_data(Launches(case, launch.arena, plans, trials, False, False), engine, failure)
     launch = _any_launch(case, launch.engine, trials, kind)
-    trial, declared = trials.trial(case.graph, kind), declared_rounding(engine.arithmetic)
+    trial, declared = Round(case, launch.arena, trials, kind, False).trial, declared_rounding(engine.arithmetic)
     if result.outputs:
         launch.expected = {
             each.name: trial.nearest_answer(each, declared, result.outputs) for each in case.graph.outputs

@@ -40,6 +40,7 @@ class ScriptWriter:
         self._setting, self._reason = recording.recorded.setting, failure.row["reason"]
         *self._earlier, self._launch = recording.launches
         self._data: dict[str, Array] = {}
+        self._is_folded = False
         lines = recording.recorded.lines
         for step, launch in enumerate(recording.launches, 1):
             unfinished = [line for line in lines if line.step == step and line.state != "done"]
@@ -53,8 +54,8 @@ class ScriptWriter:
             raise UserError(f"a script cannot state {found[1]}")
         types = set(re.findall(r'place\(".*?", "(\w+)"', calls))
         # In the run, an overrun had the other tensors to land in. So it gets as much room here.
-        guard = min(-(-self._launch.arena.size // _PAGE) * _PAGE, _MOST_GUARD)
-        helpers = helpers_for(setting, names_in(ast.parse(calls)), types, self._launch.fill, guard)
+        guard = min(-(-self._launch.on_device.size // _PAGE) * _PAGE, _MOST_GUARD)
+        helpers = helpers_for(setting, names_in(ast.parse(calls)), types, self._launch.fill, guard, self._is_folded)
         own, ours = (
             {name for piece in pieces_of(source) if not is_import(piece.node) for name in piece.defines}
             for source in (setting.source, helpers.definitions)
@@ -110,15 +111,19 @@ class ScriptWriter:
 
     def _tensors(self, step: int, launch: Launch, prefix: str = "") -> str:
         lines = []
-        for laid_out in (*launch.arena.inputs, *launch.arena.outputs):
-            tensor, memory = self._as_placed(laid_out, launch), launch.arena.at(launch.image, laid_out)
+        arena, full = launch.arena, launch.on_device
+        for laid_out, on_device in zip((*arena.inputs, *arena.outputs), (*full.inputs, *full.outputs), strict=True):
+            tensor, memory = self._as_placed(on_device, launch), arena.at(launch.image, laid_out)
+            for axis, sources in launch.sources(tensor.name).items():
+                self._data[f"{prefix}{tensor.name} axis {axis}"], self._is_folded = sources, True
             if tensor.into:
                 variable, over = (tensor_variable(name, step) for name in (tensor.name, tensor.into))
                 moved = f"PLACED[{literal(prefix + tensor.name)}] = PLACED.pop({literal(prefix + tensor.into)})"
                 lines += [f"{variable} = {over}  # in place", moved]
                 continue
             if laid_out in launch.arena.inputs or (launch.case.graph.beta and laid_out == launch.arena.outputs[0]):
-                self._data[prefix + tensor.name] = as_stored(np.ascontiguousarray(strided.read(memory, tensor)))
+                values = strided.read(memory, tensor if arena is full else laid_out)
+                self._data[prefix + tensor.name] = as_stored(np.ascontiguousarray(values))
             lines.append(f"{tensor_variable(tensor.name, step)} = {placement(prefix + tensor.name, tensor)}")
         return "\n".join(lines)
 

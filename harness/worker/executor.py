@@ -2,9 +2,10 @@
 
 import inspect
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 from typing import cast
 
@@ -28,9 +29,11 @@ from opmatrix.harness.worker.protocol import (
     Launch,
     Offered,
     Prepare,
+    Ran,
     Request,
     Validated,
 )
+from opmatrix.harness.worker.unfolding import Findings, Unfolded, staging_buffers
 
 
 class Executor:
@@ -40,6 +43,7 @@ class Executor:
         self.plans: dict[str, Plan] = {}
         self.base = self.capacity = 0
         self._own_stream = False
+        self._findings = Findings()  # of the request in hand
         self._sequence: list[tuple[Graph, list[Plan]]] = []  # the steps so far
 
     def info(self) -> BackendInfo:
@@ -56,16 +60,17 @@ class Executor:
         )
 
     def answers(self, request: Request, shared: Array) -> Iterator[Answer]:
+        self._findings = Findings()
         try:
             match request:
                 case Prepare():
                     yield from self._prepare(request)
                 case Launch():
-                    yield Done(self.launch(shared[: request.size], request.engine, request.starts, request.prefill))
+                    yield Done(self._launch(request, shared))
                 case Describe():
                     yield Done(self.backend.native_repro(request.graph))
         except Refusal as error:
-            yield Stopped("refused", self.stage, str(error), str(error.code))
+            yield Stopped("refused", self.stage, str(error), str(error.code), wrote=self._findings != Findings())
         except Inexpressible as error:
             yield Stopped("inexpressible", self.stage, str(error), str(error.code))
         except RunFailure as error:
@@ -119,27 +124,38 @@ class Executor:
         self.plans[plan.engine] = plan
         return Engine(plan.engine, frozenset(plan.arithmetic), dict(plan.facts), plan.native_repro)
 
-    def launch(self, image: Array, engine: str, starts: Mapping[str, int], prefill: tuple[int, int]) -> bool:
-        """Run on a copy of `image` and bring the copy back. Returns whether the guard after the workspace held."""
+    def _launch(self, request: Launch, shared: Array) -> Ran:
+        """Run on a copy of the shared memory, and bring the copy back."""
         self.stage = "run"
-        plan, device, (inside, after) = self.plans[engine], self.device, prefill
-        staging = image.size * self._own_stream
-        self._reserve(staging + image.size + plan.workspace + GUARD)
+        plan, device, size, (inside, after) = self.plans[request.engine], self.device, request.size, request.prefill
+        staging = size * self._own_stream
+        self._reserve(staging + size + plan.workspace + GUARD)
         arena = self.base + staging
-        workspace = arena + image.size
-        device.upload(self.base, image)
+        workspace = arena + size
+        unfolded = Unfolded(device, self.base, request, shared, self._buffers) if request.folded else None
+        if unfolded:
+            unfolded.upload()
+        else:
+            device.upload(self.base, shared[:size])
         if plan.workspace:
             device.fill(workspace, inside, plan.workspace)
         device.fill(workspace + plan.workspace, after, GUARD)
         try:
-            with self._behind_a_slow_upload(arena, image.size) if self._own_stream else nullcontext():
-                plan.run({name: arena + start for name, start in starts.items()}, workspace)
+            with self._behind_a_slow_upload(arena, size) if self._own_stream else nullcontext():
+                plan.run({name: arena + start for name, start in request.starts.items()}, workspace)
         finally:  # a refusal counts only if the outputs are untouched
             device.synchronize()
-            device.download(image, self.base)
+            if unfolded:
+                self._findings = unfolded.download()
+            else:
+                device.download(shared[:size], self.base)
         guard = np.empty(GUARD, np.uint8)
         device.download(guard, workspace + plan.workspace)
-        return guard.tobytes() == bytes([after]) * GUARD
+        return Ran(guard.tobytes() != bytes([after]) * GUARD, self._findings.stray, self._findings.copies_differ)
+
+    @cached_property
+    def _buffers(self) -> list[Array]:
+        return staging_buffers(self.device)
 
     @contextmanager
     def _behind_a_slow_upload(self, arena: int, size: int) -> Iterator[None]:

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from opmatrix.harness.casefile.selection import select_cases
-from opmatrix.harness.judging.arena import Arena
 from opmatrix.harness.judging.data_kinds import REAL, simple_kind
+from opmatrix.harness.judging.folded_arena import arena_for
 from opmatrix.harness.judging.outputs import Round
 from opmatrix.harness.judging.teeth import data_with_teeth, lack_in_words
 from opmatrix.harness.judging.trials import TrialCache, data_key
@@ -28,7 +28,7 @@ def cases(pytestconfig):
 
 
 def teeth_on(case, trials, kind):
-    return Round(case, Arena(case.graph.inputs, case.graph.outputs), trials, kind, dump=False).teeth(UNDECLARED)
+    return Round(case, arena_for(case), trials, kind, dump=False).teeth(UNDECLARED)
 
 
 @pytest.mark.parametrize("op", [*OPS, "fusions"])
