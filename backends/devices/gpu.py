@@ -1,13 +1,16 @@
 """GPU memory through hip-python or cuda-bindings. The two mirror each other call for call, so one class serves."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
 from opmatrix.backends.devices import count, rocm
+from opmatrix.backends.devices.cuda_compare import EqualBytes
 from opmatrix.backends.devices.host import bytes_at
 from opmatrix.harness.model.backend import RunFailure, Unavailable
 from opmatrix.harness.model.dtypes import Array
@@ -89,6 +92,21 @@ class GpuDevice:
         return results
 
 
+class CudaDevice(GpuDevice):
+    def all_equal(self, pattern: int, pointers: Sequence[int], nbytes: int) -> bool:
+        equal_bytes, total = self._kernel_and_total
+        self.fill(total, 0, 8)
+        equal_bytes.count(pattern, pointers, nbytes, total)
+        counted = np.empty(8, np.uint8)
+        self.download(counted, total)
+        return int(counted.view(np.uint64)[0]) == nbytes * len(pointers)
+
+    @cached_property
+    def _kernel_and_total(self) -> tuple[EqualBytes, int]:
+        total = self.allocate(8)
+        return EqualBytes(), total
+
+
 def hip_device(index: int) -> GpuDevice:
     try:
         from hip import hip
@@ -116,7 +134,7 @@ def cuda_device(index: int) -> GpuDevice:
         from cuda.bindings import runtime
     except ImportError as error:
         raise Unavailable("cuda-bindings is not installed; install opmatrix with its cudnn extra") from error
-    return GpuDevice(runtime, "cuda", index)
+    return CudaDevice(runtime, "cuda", index)
 
 
 def _text(name: bytes | str) -> str:

@@ -4,13 +4,14 @@ import ctypes
 import mmap
 import os
 import platform
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 
 import numpy as np
 
 from opmatrix.harness.model.dtypes import Array
+from opmatrix.harness.model.strided import equal_at
 
 PATTERN_BYTES = 2**21
 SHARED_FILL = 2**24  # a longer fill takes no memory until it is written to
@@ -74,6 +75,9 @@ class HostDevice:
             raise MemoryError(f"cannot map {nbytes:,} bytes")
         ctypes.memset(pointer, byte, places[0] - pointer)
         ctypes.memset(places[-1] + PATTERN_BYTES, byte, end - places[-1] - PATTERN_BYTES)
+
+    def all_equal(self, pattern: int, pointers: Sequence[int], nbytes: int) -> bool:
+        return all(equal_at(pattern, pointer, nbytes) for pointer in pointers)
 
     def enqueue(self, work: Callable[[], object]) -> None:
         """A model of a stream: on a stream of its own, nothing happens until that is waited for."""

@@ -21,8 +21,10 @@ def bytes_needed(graph: Graph | None, arena: Arena, on_host: bool) -> int:
     """`graph` is None when no reference is needed."""
     if graph is None:
         return (ARENA_COPIES + on_host) * arena.size
-    short, full = (arena.folding.short, arena.full) if isinstance(arena, FoldedArena) else (graph, arena)
-    kernel = on_host * (HOST_KERNEL_BYTES * elements(graph) + full.size)
+    short = arena.folding.short if isinstance(arena, FoldedArena) else graph
+    # Long gaps take no memory on the host, but a library may make a tensor with the same strides.
+    spans = max(arena.shared_size, *(tensor.nbytes for tensor in graph.tensors.values()))
+    kernel = on_host * (HOST_KERNEL_BYTES * elements(graph) + spans)
     return REFERENCE_BYTES * elements(short) + (ARENA_COPIES - 1) * arena.size + arena.shared_size + kernel
 
 

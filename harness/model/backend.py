@@ -53,7 +53,11 @@ class Unavailable(Exception):
 
 
 class Device(Protocol):
-    """Memory that plans run on. Pointers are integers and host data is a byte array."""
+    """Memory that plans run on. Pointers are integers and host data is a byte array.
+
+    Two more methods are optional, and make large cases quicker: `allocate_pinned(nbytes)` gives a byte array to copy
+    through, and `all_equal(pattern, pointers, nbytes)` says whether each of these pointers has the pattern's bytes.
+    """
 
     name: str
 

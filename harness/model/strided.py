@@ -1,9 +1,19 @@
 """Reading and writing strided tensors in raw bytes."""
 
+import ctypes
+
 import numpy as np
 
 from opmatrix.harness.model.dtypes import DTYPES, Array
 from opmatrix.harness.model.graph import Tensor
+
+_memcmp = ctypes.CDLL(None).memcmp
+_memcmp.argtypes = (ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
+
+
+def equal_at(first: int, second: int, nbytes: int) -> bool:
+    """Whether two places in host memory hold the same bytes. NumPy would make an array of the answers first."""
+    return not _memcmp(first, second, nbytes)
 
 
 def view(memory: Array, tensor: Tensor) -> Array:

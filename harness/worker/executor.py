@@ -33,7 +33,7 @@ from opmatrix.harness.worker.protocol import (
     Request,
     Validated,
 )
-from opmatrix.harness.worker.unfolding import Findings, Unfolded, staging_buffers
+from opmatrix.harness.worker.unfolding import Findings, Staging, Unfolded
 
 
 class Executor:
@@ -132,7 +132,7 @@ class Executor:
         self._reserve(staging + size + plan.workspace + GUARD)
         arena = self.base + staging
         workspace = arena + size
-        unfolded = Unfolded(device, self.base, request, shared, self._buffers) if request.folded else None
+        unfolded = Unfolded(self._staging, self.base, request, shared) if request.folded else None
         if unfolded:
             unfolded.upload()
         else:
@@ -154,8 +154,8 @@ class Executor:
         return Ran(guard.tobytes() != bytes([after]) * GUARD, self._findings.stray, self._findings.copies_differ)
 
     @cached_property
-    def _buffers(self) -> list[Array]:
-        return staging_buffers(self.device)
+    def _staging(self) -> Staging:
+        return Staging(self.device)
 
     @contextmanager
     def _behind_a_slow_upload(self, arena: int, size: int) -> Iterator[None]:

@@ -3,7 +3,6 @@
 The full size never exists on the host: it passes through a few small buffers, a block at a time.
 """
 
-import ctypes
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -25,14 +24,34 @@ BLOCK_BYTES = 2**23
 
 Label = TypeVar("Label")
 
-_memcmp = ctypes.CDLL(None).memcmp
-_memcmp.argtypes = (ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
 
+class Staging:
+    """The buffers that a device's large cases pass through."""
 
-def staging_buffers(device: Device) -> list[Array]:
-    """One for each thread, and one that is being filled. A GPU copies several times faster to pinned memory."""
-    allocate = getattr(device, "allocate_pinned", partial(np.empty, dtype=np.uint8))
-    return np.split(allocate((THREADS + 1) * BLOCK_BYTES), THREADS + 1)
+    def __init__(self, device: Device) -> None:
+        self.device, self._pattern = device, device.allocate(BLOCK_BYTES)
+        allocate = getattr(device, "allocate_pinned", partial(np.empty, dtype=np.uint8))
+        # One for each thread, one that is being filled, and one for uploads.
+        self._outgoing, *self._incoming = np.split(allocate((THREADS + 2) * BLOCK_BYTES), THREADS + 2)
+
+    def upload(self, pointers: Iterable[int], content: Array) -> None:
+        staged = self._outgoing[: content.size]
+        staged[:] = content
+        for pointer in pointers:
+            self.device.upload(pointer, staged)
+
+    def downloaded(self, extents: Iterable[tuple[Label, int, int]]) -> Iterator[tuple[Label, Array]]:
+        """Only this thread calls the device, since a GPU runtime keeps its current device for each thread."""
+        for (label, pointer, nbytes), buffer in zip(extents, cycle(self._incoming)):
+            self.device.download(buffer[:nbytes], pointer)
+            yield label, buffer[:nbytes]
+
+    def confirms(self, pointers: Sequence[int], content: Array) -> bool:
+        """Whether the device itself can tell that all these places hold this. If not, they must be downloaded."""
+        if len(pointers) == 1 or not hasattr(self.device, "all_equal"):
+            return False
+        self.upload([self._pattern], content)
+        return bool(self.device.all_equal(self._pattern, pointers, content.size))
 
 
 class _Layout:
@@ -126,56 +145,51 @@ class Findings:
 class Unfolded:
     """One launch's memory on the device. `shared` holds the short tensors, and gets the outputs."""
 
-    def __init__(self, device: Device, base: int, request: Launch, shared: Array, buffers: Sequence[Array]) -> None:
-        self._device, self._base, self._buffers, self._fill = device, base, buffers, int(shared[0])
-        tensors = {each.tensor.name: each for each in request.folded}
+    def __init__(self, staging: Staging, base: int, request: Launch, shared: Array) -> None:
+        self._staging, self._device, self._base = staging, staging.device, base
+        self._fill = int(shared[0])  # the first byte of a guard
         overwritten = {each.tensor.into for each in request.folded}
-        layouts = (_Layout(tensors[name], request.starts[name], shared) for name in tensors if name not in overwritten)
+        own = (each for each in request.folded if each.tensor.name not in overwritten)
+        layouts = (_Layout(each, base + request.starts[each.tensor.name], shared) for each in own)
         self._blocks = {layout: layout.blocks() for layout in layouts}
         self._outputs = [block for layout, blocks in self._blocks.items() if layout.folded.whole for block in blocks]
         taken = sorted((start, start + block.nbytes) for block in self._all_blocks() for start in block.starts)
-        edges = [0, *chain.from_iterable(taken), request.size]
+        edges = [base, *chain.from_iterable(taken), base + request.size]
         self._gaps = [range(start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=True) if stop > start]
 
     def upload(self) -> None:
         for gap in self._gaps:
-            self._device.fill(self._base + gap.start, self._fill, len(gap))
+            self._device.fill(gap.start, self._fill, len(gap))
         for layout, blocks in self._blocks.items():
             if layout.short.tobytes().count(self._fill) == layout.short.nbytes:  # as most outputs are
                 self._clear(blocks)
             else:
-                self._load(blocks)
+                for block, content in self._contents(blocks):
+                    self._staging.upload(block.starts, content)
 
     def download(self) -> Findings:
         """Brings back the first copy of each output element. If any other copy differs, it brings back all."""
         firsts = ((block, block.starts[0], block.nbytes) for block in self._outputs if block.has_first_copies())
-        for block, memory in self._downloaded(firsts):
+        for block, memory in self._staging.downloaded(firsts):
             block.keep_first_copies(memory)
-        expected = ((each, each.start, each.content.size) for each in self._expected())
-        found = list(in_threads(_compared, self._downloaded(expected)))
+        expected = ((each, each.start, each.content.size) for each in self._unconfirmed())
+        found = list(in_threads(_compared, self._staging.downloaded(expected)))
         copies_differ = any(each.copies_differ for each in found)
         if strays := [each.stray for each in found if each.stray]:
-            return Findings(Stray(min(strays).first, sum(each.nbytes for each in strays)))
+            return Findings(Stray(min(strays).first - self._base, sum(each.nbytes for each in strays)))
         if copies_differ:
             boxes = (
                 ((block, box), start, block.nbytes)
                 for block in self._outputs
                 for box, start in zip(block.boxes, block.starts, strict=True)
             )
-            list(in_threads(_keep_box, self._downloaded(boxes)))
+            list(in_threads(_keep_box, self._staging.downloaded(boxes)))
         return Findings(None, copies_differ)
 
     def _clear(self, blocks: Sequence[_Block]) -> None:
         for block in blocks:
             for start in block.starts:
-                self._device.fill(self._base + start, self._fill, block.nbytes)
-
-    def _load(self, blocks: Sequence[_Block]) -> None:
-        for block, content in self._contents(blocks):
-            staged = self._buffers[0][: block.nbytes]
-            staged[:] = content
-            for start in block.starts:
-                self._device.upload(self._base + start, staged)
+                self._device.fill(start, self._fill, block.nbytes)
 
     def _all_blocks(self) -> Iterator[_Block]:
         return chain.from_iterable(self._blocks.values())
@@ -183,21 +197,18 @@ class Unfolded:
     def _contents(self, blocks: Sequence[_Block]) -> Iterator[tuple[_Block, Array]]:
         return in_threads(lambda block: (block, block.content(self._fill)), blocks)
 
-    def _expected(self) -> Iterator[_Expected]:
-        """What every byte of the allocation should hold."""
-        blank = np.full(BLOCK_BYTES, self._fill, np.uint8)
+    def _unconfirmed(self) -> Iterator[_Expected]:
+        """What every byte of the allocation should hold, but for those that the device has compared itself."""
+        blank, by_length = np.full(BLOCK_BYTES, self._fill, np.uint8), defaultdict[int, list[int]](list)
         for gap in self._gaps:
-            yield from (_Expected(start, blank[: gap.stop - start]) for start in gap[::BLOCK_BYTES])
-        for block, content in self._contents(list(self._all_blocks())):
-            yield from (
-                _Expected(start, content, block if block.layout.folded.whole else None) for start in block.starts
-            )
-
-    def _downloaded(self, extents: Iterable[tuple[Label, int, int]]) -> Iterator[tuple[Label, Array]]:
-        """Only this thread calls the device, since a GPU runtime keeps its current device for each thread."""
-        for (label, start, nbytes), buffer in zip(extents, cycle(self._buffers)):
-            self._device.download(buffer[:nbytes], self._base + start)
-            yield label, buffer[:nbytes]
+            for start in gap[::BLOCK_BYTES]:
+                by_length[min(BLOCK_BYTES, gap.stop - start)].append(start)
+        gaps = ((starts, blank[:length], None) for length, starts in by_length.items())
+        blocks = self._contents(list(self._all_blocks()))
+        tensors = ((block.starts, content, block if block.layout.folded.whole else None) for block, content in blocks)
+        for starts, content, output in chain(gaps, tensors):
+            if not self._staging.confirms(starts, content):
+                yield from (_Expected(start, content, output) for start in starts)
 
 
 def _compared(downloaded: tuple[_Expected, Array]) -> Findings:
@@ -213,7 +224,7 @@ def _compared(downloaded: tuple[_Expected, Array]) -> Findings:
 
 
 def _differ(first: Array, second: Array) -> bool:
-    return bool(_memcmp(first.ctypes.data, second.ctypes.data, first.size))
+    return not strided.equal_at(first.ctypes.data, second.ctypes.data, first.size)
 
 
 def _keep_box(downloaded: tuple[tuple[_Block, Sequence[range]], Array]) -> None:

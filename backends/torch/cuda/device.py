@@ -1,6 +1,6 @@
 """Memory from PyTorch's allocator, so that no other binding has to match its runtime."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -43,6 +43,11 @@ class TorchDevice:
 
     def fill(self, pointer: int, byte: int, nbytes: int) -> None:
         _must(bytes_at(pointer, nbytes, self._place).fill_, byte)
+
+    def all_equal(self, pattern: int, pointers: Sequence[int], nbytes: int) -> bool:
+        wanted = bytes_at(pattern, nbytes, self._place)
+        each = [(bytes_at(pointer, nbytes, self._place) == wanted).all() for pointer in pointers]
+        return bool(_must(torch.stack(each).all().item))
 
     def synchronize(self) -> None:
         _must(torch.get_device_module(self._place).synchronize, self._place)
