@@ -41,14 +41,14 @@ cases:
         fp64_past_fp32: {dtype: fp64, compute_dtype: io, a.fill: {uniform: [-1e60, 1e60]}, b.fill: *1e-30}
 
   - name: conv
+    op: conv_fprop
     with: {x: [2, 16, 9, 9], w: [16, 16, 3, 3], padding: 1}
     matrix:
       layout: [nchw, nhwc]
-      op: [conv_fprop]
       values:
         fp32_products_large: {dtype: fp32, x.fill: &1e16 {uniform: [-1e16, 1e16]}, w.fill: *1e16}
         bf16_products_small: {dtype: bf16, x.fill: *1e-16, w.fill: *1e-16}
-        fp16_opposite_ends: {dtype: fp16, x.fill: {uniform: [-30000, 30000]}, w.fill: {uniform: [0.001, 0.002]}}
+        bf16_opposite_ends: {dtype: bf16, x.fill: {uniform: [-1e33, 1e33]}, w.fill: *1e-30}
 
   - name: norms
     matrix:
@@ -103,6 +103,9 @@ cases:
         scores_far_apart: {q.fill: {uniform: [-30, 30]}, k.fill: {uniform: [-30, 30]}}
         q_large_and_k_small: {q.fill: {uniform: [-20000, 20000]}, k.fill: {uniform: [1e-4, 3e-4]}}
         values_sum_past_fp16: {q.fill: {uniform: [-0.1, 0.1]}, v.fill: {uniform: [2000, 4000]}}
+    # The gradient takes exp(score - stats), which overflows if a kernel holds such scores in 16 bits.
+    exclude: [{op: sdpa_backward, dtype: [fp16, bf16], values: [scores_under_minus_10000, scores_under_minus_65504,
+                                                                scores_over_65504, scores_far_apart]}]
 
   - name: lowest_attention_scores
     op: sdpa
@@ -163,6 +166,6 @@ cases:
 
   - name: fp64_exponentials
     op: pointwise
-    with: {dtype: fp64, compute_dtype: io, in_0: [1, 8, 3, 7], in_0.fill: {values: [-700, -120, -30, 25, 100, 400, 700]}}
+    with: {dtype: fp64, compute_dtype: io, in_0: [1, 8, 3, 7], in_0.fill: {values: [-1e60, -700, -120, -30, 25, 100, 700]}}
     matrix:
       mode: [exp, sigmoid_fwd, softplus_fwd, swish_fwd, tanh_fwd, elu_fwd, gelu_fwd]

@@ -179,7 +179,11 @@ class CrossEntropy(CrossEntropyOp):
         if smoothing:
             # Fused kernels sum the logits themselves, and subtract the logarithm afterwards.
             spread = weighted.sum(CLASSES).widened((given["x"] * terms.weights).sum(CLASSES).error)
-            losses = losses.stepped() * (1 - smoothing) + spread.stepped() * (smoothing / node["x"].shape[1])
+            classes = node["x"].shape[1]
+            own, smoothed = losses.stepped() * (1 - smoothing), spread.stepped() * (smoothing / classes)
+            losses = own + smoothed
+            if sums := losses.precision.sums:  # one running sum may hold the target's term, and round the others to it
+                losses = losses.widened(np.minimum(classes * sums.roundoff * own.magnitude, smoothed.magnitude))
         loss = _where(terms.counted, losses)
         if reduction != "none":
             loss = loss.sum(tuple(range(loss.value.ndim)))

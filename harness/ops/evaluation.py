@@ -21,7 +21,7 @@ _WHERE_LISTED = frozenset({"rounded_steps", "approximate", "short_fp8_sums"})
 def arithmetic_of(node: Node, declared: frozenset[str], memo: dict[Any, Array] | None = None) -> Arithmetic:
     memo = {} if memo is None else memo
     if not declared:
-        return Arithmetic(DTYPES[node.compute_dtype], declared, memo)
+        return Arithmetic(DTYPES[node.compute_dtype], declared, memo, narrow_type(node))
     idle = _WHERE_LISTED - _declarations(node)
     if OPS[node.op].family != "conv":
         idle |= {"fft", "winograd"}

@@ -236,6 +236,12 @@ def _squares(x: Array) -> Array:
     return np.square(x).sum(-1, keepdims=True)
 
 
+def _relative_error(estimate: Estimate) -> float:
+    """The largest error of its finite elements, over their root mean square."""
+    value, error = (np.where(np.isfinite(estimate.value), each, 0.0) for each in (estimate.value, estimate.error))
+    return float(error.max() / (np.sqrt(np.square(value).mean()) or 1))
+
+
 def _roundoffs(node: Node, given: Estimates, arithmetic: Arithmetic) -> tuple[float, float]:
     """Of what each token writes, which the chunked algorithm stores in the inputs' type, and of the running state."""
     precision, g = arithmetic.precision, given["g"].magnitude
@@ -244,6 +250,5 @@ def _roundoffs(node: Node, given: Estimates, arithmetic: Arithmetic) -> tuple[fl
     stored = DTYPES[node["q"].dtype].roundoff
     if node["q"].dtype == "fp32" and cuts_operands(arithmetic.declared):
         stored = 2 * TF32_ROUNDOFF
-    inexact = (each for each in given.values() if not each.is_exact)
-    inherited = sum(np.max(each.error) / (np.sqrt(np.square(each.value).mean()) or 1) for each in inexact)
+    inherited = sum(_relative_error(each) for each in given.values() if not each.is_exact)
     return float(max(stored, state, precision.u * (4 + summed)) + inherited), state

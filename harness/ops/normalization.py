@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from opmatrix.harness.model.dtypes import Array
+from opmatrix.harness.model.dtypes import DTYPES, Array
 from opmatrix.harness.model.graph import Node, Shape
 from opmatrix.harness.numerics.draw import Draw
 from opmatrix.harness.numerics.estimate import Arithmetic, Estimate
-from opmatrix.harness.numerics.precision import FUNCTION, Axes, Texture
+from opmatrix.harness.numerics.precision import FUNCTION, Axes, Texture, growth
 from opmatrix.harness.ops.base import Attribute, Attrs, Estimates, Port, narrowing, rule, same_shape
 from opmatrix.harness.ops.sparse import ends, is_sparse, weighty
 
@@ -131,6 +131,14 @@ def inverse_root(variance: Estimate, epsilon: Estimate) -> Estimate:
     return replace(variance.apply(root), also=tuple(map(root, variance.also)))
 
 
+def drift_of_squares(squares: Array, axes: Axes, arithmetic: Arithmetic) -> Array | float:
+    """What a long mean of squares gains in bf16, where the same few values come again and again, and round alike."""
+    terms = math.prod(squares.shape[axis] for axis in axes)
+    if arithmetic.narrow != DTYPES["bf16"] or terms <= DTYPES["bf16"].exact_integers:
+        return 0.0
+    return growth(terms, Texture.RANDOM) * arithmetic.precision.u * squares.mean(axes, keepdims=True)
+
+
 @dataclass
 class Moments:
     mean: Estimate
@@ -154,6 +162,7 @@ def moments(x: Estimate, axes: Axes, arithmetic: Arithmetic) -> Moments:
         summing = (deviation * deviation).mean(axes).error
     else:
         summing = x.precision.sum_error(squares, axes, texture, variance * terms) / terms
+    summing = summing + drift_of_squares(squares, axes, arithmetic)
     # Welford subtracts a running mean, rounded at the size of x. A wrong final mean counts only squared.
     centring = FUNCTION * x.u * x.magnitude.mean(axes, keepdims=True) * np.sqrt(variance) + np.square(mean.error)
     carried = 0.0 if x.is_exact else (x.error * (2 * np.abs(deviations) + x.error)).mean(axes, keepdims=True)
@@ -194,7 +203,7 @@ def input_gradient(gradient: Estimate, normalized: Estimate, inverse: Estimate, 
     # Kernels multiply the terms out in different orders, so each is rounded a few times on its own.
     terms = [gradient, -(normalized * (gradient * normalized).mean(axes))]
     if centred:
-        terms.append(-gradient.mean(axes))
+        terms.append(-gradient.stepped().mean(axes))  # the inverse may be folded into each term of the sum
     sizes = np.asarray(sum(term.magnitude for term in terms))
     total = sum(terms[1:], terms[0]).widened(4 * gradient.u * sizes + gradient.precision.step_error(sizes, times=2))
     return total * inverse

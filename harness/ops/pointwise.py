@@ -150,6 +150,11 @@ class Pointwise(Op):
             reach = max(1.0, abs(parameter(attrs, "elu_alpha", 1)))
             error = error + 4 * reach * DTYPES[node["in_1"].dtype].roundoff * np.abs(inputs[0])
         others = mode.others(attrs, *inputs) if mode.others else []
+        first = given["in_0"]
+        if not first.is_exact and (doubtful := np.isnan(value) & (first.magnitude <= first.error)).any():
+            # A negative subnormal has no root or logarithm, but the zero that it may be flushed to has one.
+            at_zero = (formula(np.full_like(value, zero), *inputs[1:]) for zero in (0.0, -0.0))
+            others = [*others, *(np.where(doubtful, each, value) for each in at_zero)]
         also = tuple(other for other in others if not np.array_equal(other, value, equal_nan=True))
         return {"out_0": Estimate(value, error, precision, _texture(node, given), also=also)}
 

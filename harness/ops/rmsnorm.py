@@ -20,6 +20,7 @@ from opmatrix.harness.ops.normalization import (
     collapsed,
     complete_phase,
     draw_groups,
+    drift_of_squares,
     input_gradient,
     inverse_root,
     or_recomputed,
@@ -68,6 +69,11 @@ def one_statistic_per_sample(node: Node) -> bool:
 
 def _axes(node: Node) -> Axes:
     return normalized_axes(_scale_shape(node))
+
+
+def _mean_square(x: Estimate, axes: Axes, arithmetic: Arithmetic) -> Estimate:
+    squares = x * x
+    return squares.mean(axes).widened(drift_of_squares(squares.value, axes, arithmetic))
 
 
 class RmsnormOp(Op):
@@ -125,7 +131,7 @@ class Rmsnorm(RmsnormOp):
 
     def reference(self, node: Node, given: Estimates, arithmetic: Arithmetic) -> Estimates:
         x = given["x"]
-        inverse = inverse_root((x * x).mean(_axes(node)), given["epsilon"])
+        inverse = inverse_root(_mean_square(x, _axes(node), arithmetic), given["epsilon"])
         return {"y": affine(x * inverse, given), "inv_rms": inverse}
 
 
@@ -146,7 +152,7 @@ class RmsnormBackward(RmsnormOp):
         samples = other_axes(len(node["x"].shape), axes)
         dy, x, inverse = given["dy"], given["x"], given["inv_rms"]
         if x.precision.is_lossy or "own_forward" in arithmetic.declared:
-            again = inverse_root((x * x).mean(axes), Estimate(np.asarray(DEFAULT_EPSILON)))
+            again = inverse_root(_mean_square(x, axes, arithmetic), Estimate(np.asarray(DEFAULT_EPSILON)))
             inverse = again if "own_forward" in arithmetic.declared else or_recomputed(inverse, again)
         normalized = x * inverse
         dx = input_gradient(scaled(dy, given), normalized, inverse, axes, centred=False)

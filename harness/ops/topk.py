@@ -104,7 +104,7 @@ class Topk(Op):
         ranked = np.take_along_axis(x.value, order, axis)
         best, values = order.take(range(k), axis), ranked.take(range(k), axis)
         # The n-th best moves no further than the element that moves most.
-        error = 0.0 if x.is_exact else np.broadcast_to(x.error, x.value.shape).max(axis, keepdims=True)
+        error = 0.0 if x.is_exact else np.where(np.isfinite(x.value), x.error, 0.0).max(axis, keepdims=True)
         slack = 2 * np.asarray(error)
         is_fixed = node.attrs["stable"] & (slack == 0)
 
