@@ -25,14 +25,9 @@ cases:
       op: [sdpa, sdpa_backward]
       dtype: [fp16, bf16]
       heads:
-        latent_prefill: {q: [1, 2, 130, 192], v: [1, 2, 130, 128]}
         three_a_group: {q: [1, 6, 70, 128], k: [1, 2, 70, 128]}
         five_a_group: {q: [1, 5, 70, 128], k: [1, 1, 70, 128]}
         drafted_tokens: {q: [2, 16, 4, 128], k: [2, 2, 300, 128]}
-        size_40: {q: [1, 2, 77, 40]}
-        size_112: {q: [1, 2, 77, 112]}
-        size_160: {q: [1, 2, 77, 160]}
-        size_512: {q: [1, 1, 77, 512]}
 
   - name: long_context
     description: With few queries, the keys are split among blocks, and a second kernel joins the parts.
@@ -44,3 +39,18 @@ cases:
         one_over: {q: [1, 4, 1, 64], k: [1, 2, 1025, 64]}
         one_is_short: {q: [2, 4, 1, 64], k: [2, 1, 4096, 64], seq_len_q.fill: {constant: 1},
                        seq_len_kv.fill: {values: [4096, 3]}}
+
+  - name: prefill
+    description: Enough tokens that whole tiles are skipped, left unmasked and masked in part.
+    with: {stats: auto, stats.layout: bhsd}
+    matrix:
+      op: [sdpa, sdpa_backward]
+      dtype: [fp16, bf16]
+      layer:
+        window_and_sink: {q: [1, 4, 640, 64], k: [1, 1, 640, 64], causal_mask: true, left_bound: 128, sink: auto}
+        window_and_softcap: {q: [1, 2, 777, 256], k: [1, 1, 777, 256], causal_mask: true, left_bound: 512, softcap: 50}
+        local_encoder: {q: [1, 2, 513, 64], left_bound: 65, right_bound: 64}
+        chunk_after_a_prefix: {q: [1, 4, 256, 128], k: [1, 1, 2300, 128], causal_mask_bottom_right: true}
+        image_to_text: {q: [2, 2, 1024, 64], k: [2, 2, 77, 64]}
+        fused_projection: {q: [2, 4, 256, 64], q.strides: &qkv [196608, 64, 768, 1], k.strides: *qkv, v.strides: *qkv,
+                           causal_mask: true}

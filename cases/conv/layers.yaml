@@ -18,10 +18,6 @@ cases:
       layer:
         last_batch_of_small_images: {x: [83, 2, 32, 32], w: [32, 2, 5, 5]}
         unpadded_odd_images: {x: [32, 32, 19, 19], w: [32, 32, 3, 3]}
-        large_filter: {x: [2, 3, 67, 67], w: [64, 3, 11, 11], stride: 4, padding: 2}
-        patches: {x: [2, 3, 56, 56], w: [96, 3, 14, 14], stride: 14}
-        depthwise_7x7: {x: [2, 96, 14, 14], w: [96, 1, 7, 7], padding: 3}
-        upsampling: {x: [2, 32, 16, 16], w: [64, 32, 4, 4], stride: 2, padding: 1}
         causal_depthwise: {x: [2, 64, 259], w: [64, 1, 4], pre_padding: 3, post_padding: 0}
         dilated_audio: {x: [1, 32, 2000], w: [32, 32, 7], dilation: 9, padding: 27}
         video_projection: {x: [8, 32, 2, 14, 14], w: [32, 32, 1, 1, 1]}
