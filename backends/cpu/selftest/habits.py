@@ -26,6 +26,7 @@ from opmatrix.backends.cpu.selftest.planting import (
 from opmatrix.backends.cpu.selftest.sums import TermByTerm, as_rows, serial, with_fewer_bits
 from opmatrix.harness.model.dtypes import DTYPES, Array
 from opmatrix.harness.model.graph import Node
+from opmatrix.harness.ops.trait import filled_range
 
 STEPS, SUMS_TOO = ("rounded_steps",), ("rounded_steps", "reduced_precision")
 FORMULAS = (*NORMS, *ops("softmax"), *SDPA, *POOLING, "reduction", "pointwise")
@@ -208,11 +209,12 @@ class DeclaredShortFp8Sums(precision.ShortFp8Sums):
     """Sums of fp8 products keep 14 bits, and the engine says so."""
 
 
-@correct(
-    "declared_fp32_compute",
-    *EVERY_OP,
-    when=lambda node: node.compute_dtype == "fp64",
-    declares=("fp32_compute",),
-)
+def _fits_fp32(node: Node) -> bool:
+    """A fill of fp64 may pass the range of fp32, and that is no rounding."""
+    ranges = filter(None, map(filled_range, node.inputs.values()))
+    return node.compute_dtype == "fp64" and all(abs(end) <= DTYPES["fp32"].max for ends in ranges for end in ends)
+
+
+@correct("declared_fp32_compute", *EVERY_OP, when=_fits_fp32, declares=("fp32_compute",))
 class DeclaredFp32Compute(precision.Fp64InFp32):
     """fp64 tensors are computed in fp32, and the engine says so."""
