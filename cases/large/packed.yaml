@@ -37,6 +37,7 @@ cases:
       problem:
         batchnorm: {op: batchnorm, x: [32, 16640, 64, 64], mean: auto, inv_variance: auto, layout: nhwc}
         batchnorm_backward: {op: batchnorm_backward, x: [32, 16640, 64, 64], mean: auto, inv_variance: auto}
+        layernorm_backward: {op: layernorm_backward, x: [266240, 8192], mean: auto, inv_variance: auto, dscale: null, dbias: null}
         softmax_backward: {op: softmax_backward, x: [17408, 128256]}
         cross_entropy: {op: cross_entropy, x: [17408, 128256], reduction: none}
         cross_entropy_backward: {op: cross_entropy_backward, x: [17408, 128256], reduction: none}

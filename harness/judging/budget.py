@@ -1,8 +1,11 @@
 """How much memory a case needs, and whose turn it is when that is a lot."""
 
 import fcntl
+import math
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import cycle
 from pathlib import Path
 
 from opmatrix.harness.judging.arena import Arena
@@ -15,6 +18,9 @@ ALWAYS_FITS = 2**27
 REFERENCE_BYTES = 100  # for each element: the float64 values, bounds and temporaries of the costliest op
 ARENA_COPIES = 3  # the image, the shared copy, and the outputs being judged
 HOST_KERNEL_BYTES = 16  # for each element: a library on the CPU makes a few fp32 copies
+# Large launches in all of a machine's processes hold so many shares of GPU memory together. A larger one runs alone.
+DEVICE_SHARES, SHARE_BYTES = 4, 9 * 2**30
+NEEDS_A_SHARE = 2**30
 
 
 def bytes_needed(graph: Graph | None, arena: Arena, on_host: bool) -> int:
@@ -39,4 +45,24 @@ def room_for(needed: int, sharers: int) -> Iterator[None]:
         available = bytes_available() * (0.9 if sharers == 1 else 0.6)
         if needed > available:
             raise MemoryError(f"it needs about {needed / 2**30:,.1f} GiB, and {available / 2**30:,.1f} GiB are free")
+        yield
+
+
+@contextmanager
+def device_room_for(nbytes: int) -> Iterator[None]:
+    """Waits for enough shares, so that the workers of a run do not take the GPU's memory from each other."""
+    # Locks on any files that every process of this installation sees, but for the one that `room_for` takes.
+    paths = sorted(set(Path(__file__).parent.glob("*.py")) - {Path(__file__)})[: 1 + DEVICE_SHARES]
+    with ExitStack() as stack:
+        queue, *shares = (stack.enter_context(path.open()) for path in paths)
+        fcntl.flock(queue, fcntl.LOCK_EX)  # one process collects at a time, or two might each hold half
+        wanted, held = min(DEVICE_SHARES, math.ceil(nbytes / SHARE_BYTES)), set[int]()
+        for share in cycle(shares):
+            with suppress(BlockingIOError):
+                fcntl.flock(share, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                held.add(share.fileno())
+            if len(held) == wanted:
+                break
+            time.sleep(0.002)
+        queue.close()
         yield

@@ -141,26 +141,34 @@ class Round:
         return memory
 
     def _looks(self, written: Result, tensors: Sequence[Tensor], declared: frozenset[str]) -> Iterator[_Look]:
-        def look_at(tiles: Tiles | None) -> list[_Look]:
-            got = {name: np.ascontiguousarray(values) for name, values in written.outputs.items()}
-            if tiles and tiles.differs:  # in place of the first copy, since a right answer may depend on other outputs
-                got = {name: values.copy() for name, values in got.items()}
-                for name, values in got.items():
-                    values[tiles.parts[name]] = written.whole_outputs[name][tiles.box(name)]
-            return [self._look(tensor, tiles, got, declared) for tensor in tensors]
+        firsts = {name: np.ascontiguousarray(values) for name, values in written.outputs.items()}
+        # Where right answers depend on each other, a tile must be seen in the place of the first copy.
+        jointly = self.kind.stepwise or any(each.choose for each in self.trial.expected(declared).values())
 
-        self.compute_reference(declared)  # before any thread asks for it
+        def look_at(tiles: Tiles | None) -> list[_Look]:
+            outputs = firsts
+            if not tiles:
+                return [self._look(each, None, outputs[each.name], outputs, declared) for each in tensors]
+            got = {
+                name: written.whole_outputs[name][tiles.box(name)] if tiles.differs else values[tiles.parts[name]]
+                for name, values in firsts.items()
+            }
+            if tiles.differs and jointly:
+                outputs = {name: values.copy() for name, values in firsts.items()}
+                for name, values in outputs.items():
+                    values[tiles.parts[name]] = got[name]
+            return [self._look(each, tiles, got[each.name], outputs, declared) for each in tensors]
+
         for looks in in_threads(look_at, written.tiles) if written.tiles else [look_at(None)]:
             yield from looks
 
     def _look(
-        self, tensor: Tensor, tiles: Tiles | None, outputs: Mapping[str, Array], declared: frozenset[str]
+        self, tensor: Tensor, tiles: Tiles | None, got: Array, outputs: Mapping[str, Array], declared: frozenset[str]
     ) -> _Look:
         """An output against the reference, and then against any values that the case states for it."""
-        dtype, got = DTYPES[tensor.dtype], outputs[tensor.name]
-        expected = self.trial.nearest_answer(tensor, declared, outputs)
+        dtype, expected = DTYPES[tensor.dtype], self.trial.nearest_answer(tensor, declared, outputs)
         if tiles:
-            got, expected = got[tiles.parts[tensor.name]], _part_of(expected, tiles.parts[tensor.name])
+            expected = _part_of(expected, tiles.parts[tensor.name])
         look = _Look(tensor, tiles, got, expected, compare(got, expected, dtype))
         if look.comparison.wrong is not None or tensor.name not in self.case.values or self.kind.generated:
             return look

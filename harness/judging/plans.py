@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from opmatrix.harness.judging.arena import Arena, Damage, same_bytes
+from opmatrix.harness.judging.budget import NEEDS_A_SHARE, device_room_for
 from opmatrix.harness.model.backend import Unavailable
 from opmatrix.harness.model.dtypes import Array
 from opmatrix.harness.model.graph import Graph
@@ -16,6 +17,7 @@ from opmatrix.harness.worker.protocol import (
     Describe,
     Done,
     Engine,
+    Launch,
     Offered,
     Prepare,
     Ran,
@@ -75,9 +77,7 @@ class Plans:
         shared = self.worker.shared(arena.shared_size)
         memory = shared[: arena.size]
         memory[:] = image
-        self.worker.send(arena.request(engine.name, prefill))
-        meanwhile()
-        answer = self._receive()
+        answer = self._answer_to(arena.request(engine.name, prefill), meanwhile)
         if isinstance(answer, Done):
             ran: Ran = answer.value
             damage = arena.damage_at(*ran.stray) if ran.stray else None
@@ -104,6 +104,16 @@ class Plans:
 
     def replace_worker(self) -> None:
         self.worker.stop()
+
+    def _answer_to(self, request: Launch, meanwhile: Callable[[], object]) -> Answer:
+        if self.on_host or request.size < NEEDS_A_SHARE:
+            self.worker.send(request)
+            meanwhile()
+            return self._receive()
+        meanwhile()  # first, since other workers may be waiting for the memory
+        with device_room_for(request.size):
+            self.worker.send(request)
+            return self._receive()
 
     def _build_again(self) -> Stopped | None:
         assert self._rebuild is not None

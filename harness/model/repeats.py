@@ -7,6 +7,8 @@ import numpy as np
 
 from opmatrix.harness.model.dtypes import Array
 
+COPIES = 16
+
 
 @dataclass(frozen=True)
 class Repeat:
@@ -40,11 +42,28 @@ class Repeat:
 def repeated(short: Array, repeats: Sequence[Repeat], box: Sequence[range] | None = None) -> Array:
     """The long array, or this box of it. The result may be a view of `short`."""
     box = box or [range(each.length) for each in repeats]
-    sources = [each.source(np.arange(part.start, part.stop)) for each, part in zip(repeats, box, strict=True)]
-    ends = [(int(source.min()), int(source.max()) + 1) for source in sources]
-    values = short[tuple(slice(*end) for end in ends)]
+    values, repeating = short, []
+    for axis, (repeat, side) in enumerate(zip(repeats, box, strict=True)):
+        first, last = int(repeat.source(side[0])), int(repeat.source(side[-1]))
+        if last - first == len(side) - 1:
+            values = values[(*[slice(None)] * axis, slice(first, last + 1))]
+        else:
+            repeating.append(axis)
     # Inner axes first, while the array is small: along the outer ones, whole rows are copied.
-    for axis, source in reversed(list(enumerate(sources))):
-        if (np.diff(source) != 1).any():
-            values = values.take(source - ends[axis][0], axis)
+    for axis in reversed(repeating):
+        values = _repeated_along(values, axis, repeats[axis], box[axis])
     return values
+
+
+def _repeated_along(values: Array, axis: int, repeat: Repeat, side: range) -> Array:
+    def taken(start: int, stop: int) -> Array:
+        return values.take(repeat.source(np.arange(start, stop)), axis)
+
+    # Taking single elements is ten times slower than copying, so it is done for a few periods only.
+    start, stop = max(side.start, repeat.head), min(side.stop, repeat.length - repeat.tail)
+    unit = repeat.period * max(1, len(side) // (COPIES * repeat.period))
+    copies = (stop - start) // unit
+    if copies < 2:
+        return taken(side.start, side.stop)
+    before, after = taken(side.start, start), taken(start + copies * unit, side.stop)
+    return np.concatenate([before, *[taken(start, start + unit)] * copies, after], axis)

@@ -151,6 +151,8 @@ class Executor:
                 device.download(shared[:size], self.base)
         guard = np.empty(GUARD, np.uint8)
         device.download(guard, workspace + plan.workspace)
+        if self.backend.kind == "gpu" and size > KEPT_BYTES:  # other workers may be waiting for it
+            self._release()
         return Ran(guard.tobytes() != bytes([after]) * GUARD, self._findings.stray, self._findings.copies_differ)
 
     @cached_property

@@ -34,6 +34,7 @@ class TorchDevice:
 
     def free(self, pointer: int) -> None:
         del self._blocks[pointer]
+        torch.cuda.empty_cache()  # or no other worker could have it
 
     def upload(self, pointer: int, data: Array) -> None:
         _must(bytes_at(pointer, data.size, self._place).copy_, _host(data))
