@@ -14,6 +14,7 @@ BENCHMARKS = (
     "working_ahead",
     "crashes",
     "report_page",
+    "large_cases",
     "gpu_tier",
 )
 
