@@ -5,7 +5,7 @@ import mmap
 import os
 import platform
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 
 import numpy as np
@@ -48,9 +48,12 @@ class HostDevice:
     def allocate(self, nbytes: int) -> int:
         # A mapping of its own, so that a kernel which runs far past it does not damage the heap.
         try:
-            block = np.frombuffer(mmap.mmap(-1, nbytes, mmap.MAP_PRIVATE), np.uint8)
+            mapping = mmap.mmap(-1, nbytes, mmap.MAP_PRIVATE)
         except OSError as error:
             raise MemoryError(f"cannot map {nbytes:,} bytes") from error
+        with suppress(OSError):  # a kernel may have no huge pages
+            mapping.madvise(mmap.MADV_HUGEPAGE)
+        block = np.frombuffer(mapping, np.uint8)
         self._blocks[block.ctypes.data] = block
         return block.ctypes.data
 
