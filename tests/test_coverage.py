@@ -13,8 +13,9 @@ from support import ROOT, faulty, opmatrix, run
 from opmatrix.backends.cpu.backend import Cpu
 from opmatrix.harness.casefile.cover import Cover
 from opmatrix.harness.casefile.crossings import covering_points
+from opmatrix.harness.casefile.files import WHOLE
 from opmatrix.harness.casefile.loader import load_cases
-from opmatrix.harness.casefile.selection import select_cases
+from opmatrix.harness.casefile.selection import Selection, select_cases
 from opmatrix.harness.errors import UserError
 from opmatrix.harness.hunt.coverage import Coverage, counting, cover_of
 from opmatrix.harness.hunt.session import problems_of
@@ -122,17 +123,16 @@ def test_generated_ids_stay(generated):
     assert zlib.crc32(" ".join(ids).encode()) == 2540234032
 
 
-def test_the_triples_are_expanded_only_for_a_tier_or_an_id_that_asks_for_them(tmp_path):
-    """Expanding these would be an error."""
-    path = write(
-        tmp_path,
-        "{name: a, op: rope, cover: pairs}",
-        "{name: b, op: rope, cover: triples, tier: standard, with: {dtype: fp16}}",
-    )
-    assert {case.name for case in select_cases([str(path)], "quick")} == {"a"}
-    for arguments in (([str(path)], "standard"), ([f"{path}::b"], "quick")):
-        with pytest.raises(UserError, match="`cover` sets dtype itself"):
-            select_cases(*arguments)
+def test_a_quick_selection_expands_no_shipped_triple_unless_its_id_is_given():
+    path, quick = ROOT / "cases/matmul/crossings.yaml", Selection.parse("quick", [])
+    assert {case.name for case in quick.load(path, [], {WHOLE})} == {"matmul"}
+    assert {case.tier for case in select_cases([f"{path}::matmul_triples"], "quick")} == {"standard"}
+
+
+def test_a_mistake_in_a_higher_tier_of_a_users_file_is_reported(tmp_path):
+    path = write(tmp_path, "{name: a, op: rope, cover: pairs, tier: standard, with: {dtype: fp16}}")
+    with pytest.raises(UserError, match="`cover` sets dtype itself"):
+        select_cases([str(path)], "quick")
 
 
 def test_the_command_names_what_is_left_out(tmp_path):

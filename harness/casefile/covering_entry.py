@@ -9,7 +9,7 @@ from opmatrix.harness.casefile.entry import Entry
 from opmatrix.harness.casefile.exclusions import Exclusions
 from opmatrix.harness.casefile.matrix import Layer, Written
 from opmatrix.harness.casefile.reader import Map, Place
-from opmatrix.harness.casefile.schema import TIERS, CaseSpec
+from opmatrix.harness.casefile.schema import CaseSpec
 from opmatrix.harness.errors import SettingError, UserError
 from opmatrix.harness.model.case import Case
 
@@ -27,10 +27,6 @@ class CoveringEntry(Entry):
         except SettingError as error:
             raise self._place_of(error.key).error(str(error)) from None
         self.axes, self.default_fixed, self.strength = self.cover.axes, {}, STRENGTHS[spec.cover or "pairs"]
-
-    def may_be_in(self, tier: str) -> bool:
-        own = self.spec.tier or self.context.file.defaults.tier or TIERS[0]
-        return TIERS.index(own) <= TIERS.index(tier)
 
     def _label(self, point: Point) -> str:
         return self.cover.label(point)

@@ -93,8 +93,11 @@ class Entry:
         return fixed
 
     def may_be_in(self, tier: str) -> bool:
-        """Written cases are always expanded, so that their mistakes are reported in any tier."""
-        return True
+        named = {self._own_tier(), *(row.tier for axis in self.axes for row in axis.rows)}
+        return not named.isdisjoint(TIERS[: TIERS.index(tier) + 1])
+
+    def _own_tier(self) -> str:
+        return self.spec.tier or self.context.file.defaults.tier or TIERS[0]
 
     def may_have(self, ops: set[str]) -> bool:
         changes = [layer(each.get("with")) for each in self.written.get("unhappy", ())]
@@ -222,7 +225,7 @@ class Entry:
         for point in points:
             settings = self._settings(point)
             tiers = [tier for axis, row in zip(self.axes, point, strict=True) if (tier := axis.rows[row].tier)]
-            tier = max(tiers, key=TIERS.index) if tiers else spec.tier or defaults.tier or TIERS[0]
+            tier = max(tiers, key=TIERS.index) if tiers else self._own_tier()
             values = {key: each.value for key, each in settings.items()}
             yield point, Case(self._id(point), spec.name, values, _UNRESOLVED, tier=tier, **common), settings  # type: ignore[arg-type]
 

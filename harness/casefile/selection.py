@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from opmatrix.harness.casefile import conditions
-from opmatrix.harness.casefile.files import WHOLE, locate
+from opmatrix.harness.casefile.files import WHOLE, locate, shipped_cases
 from opmatrix.harness.casefile.loader import load_cases, refuse_duplicates
 from opmatrix.harness.casefile.reader import parse_scalar
 from opmatrix.harness.casefile.schema import TIERS
@@ -29,7 +29,11 @@ class Selection:
 
     def load(self, path: Path, backends: Collection[str], local_ids: set[str]) -> list[Case]:
         """At least the selected cases of this path. One that is asked for by id may be in any entry."""
-        return load_cases(path, backends, self.ops, self.tier) if local_ids == {WHOLE} else load_cases(path, backends)
+        if local_ids != {WHOLE}:
+            return load_cases(path, backends)
+        # A user's file is expanded in every tier, so that a mistake in it shows at once.
+        tier = self.tier if path.resolve().is_relative_to(shipped_cases().resolve()) else TIERS[-1]
+        return load_cases(path, backends, self.ops, tier)
 
     def cases(self, cases: Sequence[Case], local_ids: set[str]) -> list[Case]:
         """Cases that are asked for by id run whatever their tier."""
