@@ -9,6 +9,7 @@ defaults:
 cases:
   - name: padded
     description: Sequences that end before, at and after a tile's end.
+    tier: standard
     with:
       q: [4, 4, 70, 32]
       k: [4, 2, 130, 32]
@@ -51,6 +52,7 @@ cases:
 
   - name: packed
     description: The last sequence ends inside a tile.
+    tier: standard
     with:
       ragged: true
       stats.layout: bshd

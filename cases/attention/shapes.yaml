@@ -17,6 +17,7 @@ cases:
     matrix: {layout: [bhsd, bshd], causal_mask: [false, true]}
 
   - name: lengths
+    tier: standard
     matrix:
       shape:
         one_key: {q: [1, 2, 5, 16], k: [1, 2, 1, 16]}
@@ -26,6 +27,7 @@ cases:
         queries_127_keys_63: {q: [1, 1, 127, 16], k: [1, 1, 63, 16]}
 
   - name: head_sizes
+    tier: standard
     matrix:
       shape:
         odd: {q: [2, 3, 9, 7]}
@@ -36,6 +38,7 @@ cases:
         wider_values: {q: [1, 2, 16, 16], v: [1, 2, 16, 40]}
 
   - name: grouped_heads
+    tier: standard
     with: {q: [2, 6, 12, 16]}
     matrix:
       layout: [bhsd, bshd]

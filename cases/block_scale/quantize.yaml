@@ -28,6 +28,7 @@ cases:
         int4: {y.dtype: int4}
 
   - name: blocks
+    tier: standard
     with: {y.dtype: fp8_e4m3}
     matrix:
       scale.dtype: [fp32, fp8_e8m0]

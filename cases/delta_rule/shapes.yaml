@@ -22,11 +22,11 @@ cases:
   - name: shapes
     matrix:
       problem:
-        more_value_heads: {v: [160, 4, 64]}
-        more_query_heads: {q: [70, 4, 32], k: [70, 2, 32], v: [70, 2, 32]}
-        wide_values: {v: [160, 2, 128]}
+        more_value_heads: {v: [160, 4, 64], tier: standard}
+        more_query_heads: {q: [70, 4, 32], k: [70, 2, 32], v: [70, 2, 32], tier: standard}
+        wide_values: {v: [160, 2, 128], tier: standard}
         odd_sizes: {q: [67, 3, 60], v: [67, 3, 33]}
-        no_final_state: {final_state: null}
+        no_final_state: {final_state: null, tier: standard}
         many_sequences: {q: [65543, 1, 2], cu_seqlens: [16385]}
         long: {q: [4099, 2, 64], tier: standard}
         layer: {q: [512, 16, 128], v: [512, 32, 128], use_qk_l2norm: true, tier: standard}
@@ -35,7 +35,7 @@ cases:
     matrix:
       parameter:
         scale: {scale: 0.75}
-        l2norm: {use_qk_l2norm: true}
+        l2norm: {use_qk_l2norm: true, tier: standard}
         narrow_beta: {beta_gate.dtype: io}
 
   - name: gates

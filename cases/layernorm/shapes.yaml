@@ -14,9 +14,11 @@ cases:
         planes: {x: [2, 3, 5, 8], scale: [1, 1, 5, 8]}
 
   - name: tails
+    tier: standard
     matrix: {pass: {use: layernorm_passes}, shape: {use: row_tails}}
 
   - name: other_ranks
+    tier: standard
     with: {mean: auto, inv_variance: auto}
     matrix:
       op: [layernorm, layernorm_backward]

@@ -17,6 +17,7 @@ cases:
         both: {a.layout: channels_last, b.layout: channels_last}
 
   - name: tails
+    tier: standard
     matrix:
       b.layout: [channels_first, channels_last]
       shape:

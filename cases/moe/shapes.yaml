@@ -27,11 +27,11 @@ cases:
   - name: shapes
     matrix:
       problem:
-        one_expert: {token: [1, 65, 64], weight: [1, 64, 32]}
+        one_expert: {token: [1, 65, 64], weight: [1, 64, 32], tier: standard}
         decoding: {token: [1, 8, 128], weight: [64, 128, 16]}
-        tails: {token: [1, 131, 136], weight: [3, 136, 72]}
+        tails: {token: [1, 131, 136], weight: [3, 136, 72], tier: standard}
         odd: {token: [1, 47, 71], weight: [5, 71, 9]}
-        long_rows: {token: [1, 16, 4104], weight: [2, 4104, 16]}
+        long_rows: {token: [1, 16, 4104], weight: [2, 4104, 16], tier: standard}
         many_tokens: {token: [1, 65544, 8], weight: [2, 8, 8]}
         many_experts: {token: [1, 40, 1], weight: [65543, 1, 1]}
         layer: {token: [1, 2048, 1024], weight: [8, 1024, 1408], tier: standard}

@@ -16,6 +16,7 @@ cases:
         cmp_eq, cmp_ge, cmp_gt, cmp_le, cmp_lt, cmp_neq, logical_and, logical_not, logical_or, binary_select]
 
   - name: odd_size
+    tier: standard
     with: {in_0: [3, 5, 7, 11], layout: nchw}
     matrix: {mode: *every_mode_without_an_axis}
 
@@ -24,6 +25,7 @@ cases:
     matrix: {layout: [nchw, nhwc], axis: [0, 1, 2, 3]}
 
   - name: tails_and_ranks
+    tier: standard
     matrix:
       mode: [relu_fwd, sigmoid_bwd, add]
       in_0: [[1], [7], [3, 43], [1, 16, 24], [1, 1, 1, 1023], [2, 8, 2, 3, 4], [2, 3, 2, 2, 3, 2]]

@@ -8,6 +8,7 @@ defaults:
 
 cases:
   - name: unpadded
+    tier: standard
     matrix: {mode: [max, avg], shape: {use: pooling_unpadded}}
 
   - name: edges
@@ -17,6 +18,7 @@ cases:
     matrix: {layout: [channels_first, channels_last], shape: {use: pooling_other_ranks}}
 
   - name: tails
+    tier: standard
     with: {window: [3, 2], padding: [1, 0]}
     matrix: {mode: [max, avg], shape: {use: image_tails}}
 

@@ -7,6 +7,7 @@ defaults:
 
 cases:
   - name: axes
+    tier: standard
     with: {in: [4, 16, 6, 8]}
     matrix:
       layout: [nchw, nhwc]
@@ -16,6 +17,7 @@ cases:
         all_but_channels: {out: [1, 16, 1, 1]}
 
   - name: tails
+    tier: standard
     matrix:
       shape:
         rows_of_7: {in: [1, 33, 7], out: [1, 33, 1], tier: standard}

@@ -14,9 +14,11 @@ cases:
         planes: {x: [2, 3, 5, 8], scale: [1, 1, 5, 8]}
 
   - name: tails
+    tier: standard
     matrix: {shape: {use: row_tails}}
 
   - name: other_ranks
+    tier: standard
     matrix:
       shape:
         rank_2: {x: [8, 64]}

@@ -11,6 +11,7 @@ cases:
     matrix: {layout: [nchw, nhwc], axis: [0, 1, 3]}
 
   - name: tails
+    tier: standard
     matrix: {shape: {use: row_tails}}
 
   - name: other_shapes

@@ -16,7 +16,7 @@ HEAD_SIZES = {
     "unaligned": [7, 20, 36, 65, 100],
 }
 LENGTHS = {
-    "whole_tiles": [128, 128, 256],
+    "whole_tiles": [128],
     "unaligned": [3, 17, 37, 65, 100, 129],
     "half_a_tile": [64, 64, 192],
     "one": [1],
@@ -54,7 +54,7 @@ def attention_traits(op: Op) -> trait.Traits:
         trait.size("batch", "q[0] k[0]", {"several": [2], "one": [1]}, _sequences),
         trait.size("head_size", "q[3] k[3]", HEAD_SIZES).usually(6),
         trait.size("queries", "q[2]", LENGTHS, partial(longest, port="q")).usually(4),
-        trait.size("keys", "k[2]", LENGTHS, partial(longest, port="k")).usually(4),
+        trait.size("keys", "k[2]", {**LENGTHS, "whole_tiles": [128, 128, 256]}, partial(longest, port="k")).usually(4),
         trait.Trait("heads", _heads, HEADS),
         trait.Trait("band", _band, BANDS, usual=4),
         trait.Trait("attn_mask", lambda node: "present" if "attn_mask" in node else "absent", masks),
