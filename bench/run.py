@@ -7,6 +7,7 @@ from pathlib import Path
 
 BENCHMARKS = (
     "startup",
+    "quick_tier",
     "small_cases",
     "references",
     "resnet_matrix",
