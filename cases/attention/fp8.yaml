@@ -29,7 +29,7 @@ cases:
       direction: {use: direction}
       dtype: [fp8_e4m3, fp8_e4m3_fnuz]
       form:
-        plain: {q: [2, 2, 64, 128], k: [2, 2, 140, 128]}
+        plain: {q: [2, 2, 64, 128], k: [2, 2, 140, 128], tier: standard}
         partial_tile: {q: [1, 2, 40, 128]}
         causal_grouped: {q: [1, 4, 64, 128], k: [1, 2, 64, 128], causal_mask: true}
         padded:

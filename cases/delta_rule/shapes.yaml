@@ -5,6 +5,7 @@ defaults:
 
 cases:
   - name: ordinary
+    tier: standard
     matrix:
       layout: [channels_first, channels_last]
       state: {from_zero: {initial_state: null}, carried: {initial_state: auto}}
@@ -32,19 +33,20 @@ cases:
         layer: {q: [512, 16, 128], v: [512, 32, 128], use_qk_l2norm: true, tier: standard}
 
   - name: parameters
+    tier: standard
     matrix:
       parameter:
         scale: {scale: 0.75}
-        l2norm: {use_qk_l2norm: true, tier: standard}
+        l2norm: {use_qk_l2norm: true}
         narrow_beta: {beta_gate.dtype: io}
 
   - name: gates
     with: {initial_state: auto}
     matrix:
       values:
-        no_decay: {g.fill: {constant: 0}}
+        no_decay: {g.fill: {constant: 0}, tier: standard}
         steep_decay: {g.fill: {uniform: [-20, -1]}}
-        no_writes: {beta_gate.fill: {constant: 0}}
+        no_writes: {beta_gate.fill: {constant: 0}, tier: standard}
         reflections: {beta_gate.fill: {uniform: [1, 1.9]}}
 
   - name: views

@@ -7,6 +7,7 @@ defaults:
 
 cases:
   - name: second_input
+    tier: standard
     with: {in_0: [3, 8, 5, 6]}
     matrix:
       mode: [add, div]

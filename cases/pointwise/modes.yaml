@@ -6,6 +6,7 @@ defaults:
 
 cases:
   - name: ordinary
+    tier: standard
     with: {in_0: [2, 16, 4, 8], layout: nhwc}
     matrix:
       mode: &every_mode_without_an_axis [

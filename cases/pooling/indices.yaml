@@ -8,6 +8,7 @@ defaults:
 
 cases:
   - name: positions
+    tier: standard
     matrix:
       shape:
         2x2_stride_2: {x: [2, 16, 8, 8], window: 2, stride: 2}

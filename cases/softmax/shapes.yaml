@@ -7,6 +7,7 @@ defaults:
 
 cases:
   - name: axes
+    tier: standard
     with: {x: [3, 16, 5, 8]}
     matrix: {layout: [nchw, nhwc], axis: [0, 1, 3]}
 

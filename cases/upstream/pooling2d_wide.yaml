@@ -31,6 +31,7 @@ cases:
 
   - name: wide_indices
     description: Apart from `wide`, so that a library without indices still has its maxima checked.
+    tier: standard
     source: *tests
     op: pooling
     with: {mode: max, index: auto, index.dtype: uint32, index_mode: image}

@@ -178,8 +178,8 @@ class ResampleOp(Op):
         return each_of([0, 1], node.ports)
 
     def traits(self) -> trait.Traits:
-        sizes = {"twice": [None], "larger": [11, 13, 24], "smaller": [3, 4, 5], "to_one": [1]}
-        scales = {name: [{"output_size": size} for size in examples] for name, examples in sizes.items()}
+        sizes = {"larger": [11, 13, 19], "smaller": [3, 4, 5], "to_one": [1]}
+        given = {name: [{"output_size": size} for size in examples] for name, examples in sizes.items()}
         return trait.Traits(
             {},
             trait.rank(images={"x": [2, 8, 6, 8]}, lines={"x": [2, 8, 8]}, volumes={"x": [2, 8, 4, 6, 8]}),
@@ -187,7 +187,7 @@ class ResampleOp(Op):
             trait.choices(self, "mode"),
             trait.choices(self, "coordinates"),
             trait.size("channels", "x[1]", trait.CHANNELS).usually(4),
-            trait.Trait("scale", _scale_class, scales, usual=4),
+            trait.Trait("scale", _scale_class, {"twice": {}, **given}, usual=4),
             trait.layout("x", "y"),
             trait.memory("x", "y"),
             trait.values(self.inputs[0].name, "negative", "large_mean"),

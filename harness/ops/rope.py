@@ -172,7 +172,7 @@ class RopeOp(Op):
     def independent_axes(self, node: Node) -> Iterable[Independent]:
         if "positions" not in node:
             return each_of(range(len(_heads(node)) - 1), node.ports)
-        places = ({"positions": 0}, {}, {"positions": 1})
+        places: tuple[dict[str, int], ...] = ({"positions": 0}, {}, {"positions": 1})
         return [Independent(dict.fromkeys(FULL_SIZE, axis) | place) for axis, place in enumerate(places)]
 
     def traits(self) -> trait.Traits:
