@@ -16,6 +16,7 @@ from opmatrix.harness.ops.base import OPS, Port, Rule
 from opmatrix.harness.ops.formula.op import FormulaOp, ShapeRule
 from opmatrix.harness.ops.formula.recorder import ONLY_OUTPUT, Recorder
 from opmatrix.harness.ops.formula.signature import BadDefinition, port, read_parameters
+from opmatrix.harness.ops.independence import Independent
 
 _OUTPUT_TYPES = {"i": "int64", "b": "bool"}  # by kind; floats have the case's type
 
@@ -28,14 +29,17 @@ def define(
     data: Mapping[str, Maker | tuple[float, float]] | None = None,
     rules: Sequence[Rule] = (),
     outputs: Sequence[str] = (),
+    independent: Sequence[Mapping[str, int]] = (),
 ) -> Any:
     """Make an op of a NumPy formula, and return the formula as it is. docs/own-op.md describes the arguments."""
     if formula is None:
-        return partial(define, shapes=shapes, dtypes=dtypes, data=data, rules=rules, outputs=outputs)
+        return partial(
+            define, shapes=shapes, dtypes=dtypes, data=data, rules=rules, outputs=outputs, independent=independent
+        )
     if not isinstance(formula, FunctionType):
         raise TypeError(f"@define takes a plain function, and its own arguments by name, not {formula!r}")
     try:
-        _define(formula, shapes or {}, _type_names(dtypes or {}), data or {}, rules, outputs)
+        _define(formula, shapes or {}, _type_names(dtypes or {}), data or {}, rules, outputs, independent)
     except BadDefinition as error:
         raise UserError(f"{Recorder(formula, ()).place}: {formula.__name__}: {error}") from None
     return formula
@@ -48,6 +52,7 @@ def _define(
     data: Mapping[str, Maker | tuple[float, float]],
     rules: Sequence[Rule],
     output_names: Sequence[str],
+    independent: Sequence[Mapping[str, int]],
 ) -> None:
     name, (inputs, attributes) = formula.__name__, read_parameters(formula, dtypes)
     recorder, ports = Recorder(formula, inputs), [each.name for each in inputs]
@@ -60,6 +65,10 @@ def _define(
     _check_names("input in data=", data, ports)
     _check_names("input in shapes=", shapes, ports)
     _check_names("port in dtypes=", dtypes, [*ports, *(each.name for each in outputs)])
+    for axes in independent:
+        if not (isinstance(axes, Mapping) and all(isinstance(axis, int) for axis in axes.values())):
+            raise BadDefinition(f"independent= takes a list of axes by port, such as [{{{ports[0]!r}: 0, ...}}]")
+        _check_names("port in independent=", axes, [*ports, *(each.name for each in outputs)])
     for own, shape_rule in shapes.items():
         if not callable(shape_rule):
             raise BadDefinition(f"shapes= takes a function for {own}, such as `lambda {ports[0]}: {ports[0]}[-1:]`")
@@ -81,6 +90,7 @@ def _define(
         "aliases": _usual_names(inputs[0], outputs[0], [*settings, *(each.name for each in outputs)]),
         "recorder": recorder,
         "shape_rules": shapes,
+        "independent": tuple(map(Independent, independent)),
         "makers": {own: _maker(own, wanted, recorder.place) for own, wanted in data.items()},
     }
     type(name, (FormulaOp,), members)

@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import Any, ClassVar
 
@@ -28,6 +28,7 @@ from opmatrix.harness.ops.formula.answers import answers, unless_all_nan
 from opmatrix.harness.ops.formula.data import draw_inputs
 from opmatrix.harness.ops.formula.recorder import Record, Recorder, Refused, by_port, kind_of_port, located
 from opmatrix.harness.ops.formula.steps import NUMPY_TYPES, Evaluation, Step, in_order
+from opmatrix.harness.ops.independence import Independent
 from opmatrix.harness.ops.sparse import SPARSE_LIMIT
 
 ShapeRule = Callable[..., Shape]
@@ -37,6 +38,7 @@ class FormulaOp(Op):
     recorder: ClassVar[Recorder]
     shape_rules: ClassVar[Mapping[str, ShapeRule]]  # for inputs whose shape a case leaves out
     makers: ClassVar[Mapping[str, Maker]]  # for inputs that need data of their own
+    independent: ClassVar[tuple[Independent, ...]]
 
     @property
     def is_backward(self) -> bool:
@@ -102,6 +104,9 @@ class FormulaOp(Op):
 
     def scratch_elements(self, node: Node) -> int:
         return 2 * max(step.size for step in self._steps(node))
+
+    def independent_axes(self, node: Node) -> Iterable[Independent]:
+        return self.independent
 
     def compute(self, given: Mapping[str, Array], attrs: Attrs) -> dict[str, Array]:
         """The formula itself, on plain arrays. It may write into them, so it gets copies."""
