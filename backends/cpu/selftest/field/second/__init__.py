@@ -1,0 +1,1 @@
+"""The half that was scored before any case was changed for it."""

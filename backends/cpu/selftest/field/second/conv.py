@@ -1,0 +1,143 @@
+"""Reports on convolution."""
+
+import math
+
+import numpy as np
+
+from opmatrix.backends.cpu.kernels import Kernel
+from opmatrix.backends.cpu.kernels.steps import Arrays
+from opmatrix.backends.cpu.selftest.field.effects import Spoiled, from_index
+from opmatrix.backends.cpu.selftest.field.reporting import SECOND
+from opmatrix.backends.cpu.selftest.field.second.garbled import Garbled
+from opmatrix.harness.model.dtypes import Array
+from opmatrix.harness.model.graph import Node, Shape
+
+
+def _taps(node: Node) -> Shape:
+    return node["w"].shape[2:]
+
+
+def _unpadded(node: Node) -> bool:
+    return not any(node.attrs["pre_padding"] + node.attrs["post_padding"])
+
+
+@SECOND.stated(
+    "https://github.com/ROCm/MIOpen/issues/55",
+    "conv_dgrad",
+    dtypes=("fp32",),
+    when=lambda node: _taps(node) == node.attrs["stride"] == (1, 1) and min(node.attrs["pre_padding"]) >= 2,
+)
+class PaddedPointFilter(Garbled):
+    """A transposed convolution with a 1 x 1 filter, stride 1 and a padding of 2 or more is wrong."""
+
+
+@SECOND.stated(
+    "https://github.com/ROCm/MIOpenGEMM/issues/59",
+    "conv_dgrad",
+    dtypes=("fp32",),
+    when=lambda node: (
+        _taps(node) == node.attrs["stride"] == (1, 1, 1)
+        and _unpadded(node)
+        and node.attrs["groups"] == 1
+        and node["dx"].strides[-1] == 1
+        and math.prod(node["dx"].shape[2:]) > 16
+    ),
+)
+class VolumeTailZero(Spoiled):
+    """With a 1 x 1 x 1 filter and channels first, dx is 0 past the last whole 16 cells of each volume."""
+
+    def spoiled(self, given: Arrays, right: Array) -> Array:
+        cells = math.prod(right.shape[2:])
+        return np.arange(cells).reshape(right.shape[2:]) >= cells - cells % 16
+
+
+def _last_column_unused(node: Node) -> bool:
+    stride, before, taps = node.attrs["stride"][-1], node.attrs["pre_padding"][-1], _taps(node)[-1]
+    reach = (node["dy"].shape[-1] - 1) * stride + taps - before
+    return node.attrs["dilation"] == (1, 1) and taps > stride >= 3 and before > 0 and reach < node["dx"].shape[-1]
+
+
+@SECOND.stated(
+    "https://github.com/pytorch/pytorch/issues/25101", "conv_dgrad", dtypes=("fp32",), when=_last_column_unused
+)
+class LastColumnsWrong(Spoiled):
+    """With padding, and overlapping windows 3 or more apart that stop short of the edge, the last columns are wrong."""
+
+    def spoiled(self, given: Arrays, right: Array) -> Array:
+        return from_index(right.shape[3] - 4, 3, right)
+
+
+@SECOND.stated(
+    "https://github.com/jmschrei/cherimoya/issues/25",
+    "conv_dgrad",
+    when=lambda node: (
+        node["w"].shape[1:] == (1, 3)
+        and node.attrs["groups"] == node["w"].shape[0] > 1
+        and node.attrs["stride"] == (1,)
+        and node.attrs["pre_padding"] == node.attrs["dilation"]
+    ),
+)
+class TapsOverwrite(Kernel):
+    """In a depthwise 1-D convolution of 3 taps that keeps the length, the taps overwrite each other's share of dx."""
+
+    def fold(self, patches: Array, shares: Array) -> None:
+        shares = shares.reshape(*patches.shape[:2], 3, -1)
+        for tap in range(3):
+            patches[..., tap] = shares[:, :, tap]
+
+
+@SECOND.stated(
+    "https://github.com/pytorch/pytorch/issues/129207",
+    "conv_fprop",
+    dtypes=("fp32",),
+    when=lambda node: node["w"].shape[0] > 2**16 and len(_taps(node)) <= 2,
+)
+class ChannelsPast16Bits(Spoiled):
+    """Output channels past 65,536 are 0."""
+
+    def spoiled(self, given: Arrays, right: Array) -> Array:
+        return from_index(2**16, 1, right)
+
+
+@SECOND.stated(
+    "https://github.com/pytorch/pytorch/issues/163539",
+    "conv_fprop",
+    dtypes=("bf16",),
+    when=lambda node: (
+        len(_taps(node)) == 3
+        and max(_taps(node)) > 1
+        and all(math.prod(node[port].shape[1:]) > 2**30 for port in ("x", "y"))
+    ),
+)
+class LargeVolume(Garbled):
+    """A 3-D convolution is wrong when one sample of x and of y each takes more than 2^31 bytes."""
+
+
+@SECOND.stated(
+    "https://github.com/pytorch/pytorch/issues/40275",
+    "conv_fprop",
+    dtypes=("fp16",),
+    when=lambda node: _taps(node) == (3, 1, 1) and node["w"].shape[0] % 8 == node["w"].shape[1] % 8 == 0,
+)
+class FilterInDepthOnly(Garbled):
+    """A 3 x 1 x 1 filter is wrong when both counts of channels are multiples of 8."""
+
+
+@SECOND.stated(
+    "https://github.com/pytorch/pytorch/issues/105941",
+    "conv_fprop",
+    dtypes=("fp16", "fp32", "fp64"),
+    when=lambda node: (
+        _taps(node) == node["y"].shape[2:] == (1, 1)
+        and _unpadded(node)
+        and min(node["x"].shape[1:]) > 1
+        and node["x"].strides[-1] == 1
+    ),
+)
+class StrideForgottenForOneCell(Kernel):
+    """When a strided 1 x 1 filter leaves one output cell, a sample's first cells are taken for its channels."""
+
+    def conv_fprop(self, given: Arrays) -> Arrays:
+        x = given["x"]
+        first_cells = x.reshape(len(x), -1)[:, : x.shape[1], None, None]
+        return super().conv_fprop(given | {"x": np.broadcast_to(first_cells, x.shape)})
