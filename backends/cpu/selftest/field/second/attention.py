@@ -86,15 +86,11 @@ class RaggedGradients(Garbled):
     """The gradients of ragged attention are wrong."""
 
 
-@SECOND.stated(
-    "https://github.com/pytorch/pytorch/issues/38839", "softmax", dtypes=("fp32",), when=lambda node: node.attrs["log"]
+SECOND.not_stated(
+    "https://github.com/pytorch/pytorch/issues/38839",
+    "Log-softmax of inputs near -10^7 gives whole numbers. A case can hold such inputs, but none can fail on this: "
+    "the bound allows a rounding at the size of the peak.",
 )
-class LogSumAddedToThePeak(Kernel):
-    """Log-softmax adds the log of the sum to the peak before it subtracts, so large inputs absorb it."""
-
-    def softmax(self, given: Arrays) -> Arrays:
-        peak, total = self.normalizer(given["x"], self.attrs["axis"])
-        return {"y": given["x"] - (peak + np.log(total))}
 
 
 def _long_unaligned_rows(node: Node) -> bool:

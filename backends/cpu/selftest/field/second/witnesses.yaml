@@ -55,7 +55,6 @@ cases:
     op: sdpa_backward
     with: {dtype: bf16, q: [1, 2, 24, 64], ragged: true, seq_len_q: [2, 1, 1, 1], seq_len_kv: [2, 1, 1, 1],
            seq_len_q.fill: {values: [9, 15]}, seq_len_kv.fill: {values: [9, 15]}}
-  - {name: pytorch_38839, op: softmax, with: {x: [4, 3], log: true, x.fill: {uniform: [-10000000, -9999998]}}}
   - {name: pytorch_36485, op: softmax, with: {x: [2, 65537], log: true}}
 
   - {name: mlx_577, op: reduction, with: {in: [2, 3], out: [1, 3], mode: max, in.fill: {at: [[[1, 0], nan]]}}}
