@@ -9,9 +9,9 @@ from opmatrix.backends.cpu.kernels.steps import Arrays
 from opmatrix.backends.cpu.selftest.field.effects import Spoiled, from_index
 from opmatrix.backends.cpu.selftest.field.reporting import SECOND
 from opmatrix.backends.cpu.selftest.field.second.garbled import Garbled
+from opmatrix.backends.cpu.selftest.field.triggers import like
 from opmatrix.backends.cpu.selftest.planting import HALVES
 from opmatrix.harness.model.dtypes import Array
-from opmatrix.harness.model.graph import Node
 
 
 @SECOND.stated(
@@ -66,14 +66,12 @@ class EightBitHeadsOf64(Garbled):
     "sdpa",
     dtypes=HALVES,
     when=lambda node: (
-        node["q"].shape[2:] == node["v"].shape[2:]
-        and node["q"].shape[2] % 1024 == 0
-        and node["q"].shape[3] == 128
-        and node["k"].shape[1] > 1
+        like((node["k"].shape[1], node["q"].shape[2], node["k"].shape[2]), 4, 1024, 1024)
+        and node["q"].shape[3] == node["v"].shape[3] == 128
     ),
 )
 class LongSquareHeadsOf128(Garbled):
-    """With several heads of size 128, and as many queries as keys in whole 1,024s, o is wrong."""
+    """With heads of size 128, and key heads, queries and keys like 4, 1,024 and 1,024, o is wrong."""
 
 
 @SECOND.stated(
@@ -93,20 +91,14 @@ SECOND.not_stated(
 )
 
 
-def _long_unaligned_rows(node: Node) -> bool:
-    x = node["x"]
-    width = x.shape[-1]
-    return node.attrs["axis"] == len(x.shape) - 1 and x.size > width > 2**16 and width % 4 != 0
-
-
 @SECOND.stated(
     "https://github.com/pytorch/pytorch/pull/36485",
     "softmax",
     dtypes=("fp32",),
-    when=lambda node: node.attrs["log"] and _long_unaligned_rows(node),
+    when=lambda node: node.attrs["log"] and node.attrs["axis"] == 1 and like(node["x"].shape, 32, 65537),
 )
 class UnalignedRowEnds(Spoiled):
-    """In log-softmax rows of more than 65,536, a row that does not start on a vector of 4 ends in a wrong element."""
+    """In a log-softmax like [32, 65537], a row that does not start on a vector of 4 ends in a wrong element."""
 
     becomes = 0.5
 

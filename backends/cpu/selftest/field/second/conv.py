@@ -9,6 +9,7 @@ from opmatrix.backends.cpu.kernels.steps import Arrays
 from opmatrix.backends.cpu.selftest.field.effects import Spoiled, from_index
 from opmatrix.backends.cpu.selftest.field.reporting import SECOND
 from opmatrix.backends.cpu.selftest.field.second.garbled import Garbled
+from opmatrix.backends.cpu.selftest.field.triggers import is_row_major, like
 from opmatrix.harness.model.dtypes import Array
 from opmatrix.harness.model.graph import Node, Shape
 
@@ -25,10 +26,15 @@ def _unpadded(node: Node) -> bool:
     "https://github.com/ROCm/MIOpen/issues/55",
     "conv_dgrad",
     dtypes=("fp32",),
-    when=lambda node: _taps(node) == node.attrs["stride"] == (1, 1) and min(node.attrs["pre_padding"]) >= 2,
+    when=lambda node: (
+        _taps(node) == node.attrs["stride"] == (1, 1)
+        and node.attrs["pre_padding"] == (2, 2)
+        and like(node["w"].shape[:2], 6, 4)
+        and is_row_major(node["dy"])
+    ),
 )
 class PaddedPointFilter(Garbled):
-    """A transposed convolution with a 1 x 1 filter, stride 1 and a padding of 2 or more is wrong."""
+    """A transposed convolution with a 1 x 1 filter, stride 1 and a padding of 2 is wrong."""
 
 
 @SECOND.stated(
@@ -51,17 +57,18 @@ class VolumeTailZero(Spoiled):
         return np.arange(cells).reshape(right.shape[2:]) >= cells - cells % 16
 
 
-def _last_column_unused(node: Node) -> bool:
-    stride, before, taps = node.attrs["stride"][-1], node.attrs["pre_padding"][-1], _taps(node)[-1]
-    reach = (node["dy"].shape[-1] - 1) * stride + taps - before
-    return node.attrs["dilation"] == (1, 1) and taps > stride >= 3 and before > 0 and reach < node["dx"].shape[-1]
-
-
 @SECOND.stated(
-    "https://github.com/pytorch/pytorch/issues/25101", "conv_dgrad", dtypes=("fp32",), when=_last_column_unused
+    "https://github.com/pytorch/pytorch/issues/25101",
+    "conv_dgrad",
+    dtypes=("fp32",),
+    when=lambda node: (
+        (_taps(node), node.attrs["stride"], node.attrs["pre_padding"]) == ((5, 5), (3, 3), (1, 1))
+        and like((*node["dx"].shape, node["w"].shape[0]), 1, 9, 32, 32, 3)
+        and is_row_major(node["dx"])
+    ),
 )
 class LastColumnsWrong(Spoiled):
-    """With padding, and overlapping windows 3 or more apart that stop short of the edge, the last columns are wrong."""
+    """With a 5 x 5 filter, stride 3, padding 1 and an input like [1, 9, 32, 32], the last columns of dx are wrong."""
 
     def spoiled(self, given: Arrays, right: Array) -> Array:
         return from_index(right.shape[3] - 4, 3, right)

@@ -6,6 +6,7 @@ from opmatrix.backends.cpu.kernels import Kernel
 from opmatrix.backends.cpu.kernels.steps import Arrays
 from opmatrix.backends.cpu.selftest.field.reporting import SECOND
 from opmatrix.backends.cpu.selftest.field.second.garbled import Garbled
+from opmatrix.backends.cpu.selftest.field.triggers import like
 from opmatrix.backends.cpu.selftest.planting import FLOATS
 from opmatrix.backends.devices.host import bytes_at
 from opmatrix.harness.model import strided
@@ -28,6 +29,11 @@ def _inner(node: Node) -> int:
     return node["a"].shape[-1]
 
 
+def _sizes(node: Node) -> tuple[int, ...]:
+    """M, N and K."""
+    return (*node["c"].shape[-2:], _inner(node))
+
+
 def _addends(graph: Graph) -> list[str]:
     """What the graph adds to its product: each is a vector or a matrix."""
     adding = (node for node in graph.nodes if node.op == "pointwise" and node.attrs["mode"] == "add")
@@ -39,10 +45,10 @@ def _addends(graph: Graph) -> list[str]:
     "https://github.com/ROCm/composable_kernel/issues/225",
     "matmul",
     dtypes=("fp32", "fp16"),
-    when=lambda node: _orders(node, "ab") == "rc" and _inner(node) % 32 == 1,
+    when=lambda node: _orders(node, "ab") == "rc" and like(_sizes(node), 256, 256, 4097),
 )
 class TermPastTheTilesDropped(Kernel):
-    """With a row-major a, a column-major b and K one past a multiple of 32, the last term is lost."""
+    """With a row-major a, a column-major b and M, N and K like 256, 256 and 4,097, the last term is lost."""
 
     def dot(self, a: Array, b: Array) -> Array:
         return a[..., :-1] @ b[..., :-1, :]
@@ -121,7 +127,8 @@ class EpilogueOfOblongProduct(Garbled):
     "https://github.com/NVIDIA/cutlass/issues/795",
     "matmul",
     dtypes=("int8",),
+    when=lambda node: _orders(node, "ab") == "rc" and like(_sizes(node), 50, 96, 32),
     in_graph=lambda graph: "vector" in _addends(graph) and graph.outputs[0].dtype == "int8",
 )
 class IntegerProductWithBias(Garbled):
-    """An int8 product that is fused with a bias and written as int8 is wrong."""
+    """An int8 product like 50 x 96 x 32, with b column-major, is wrong when fused with a bias and written as int8."""

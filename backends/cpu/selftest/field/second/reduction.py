@@ -9,6 +9,7 @@ from opmatrix.backends.cpu.kernels.steps import Arrays, Axes
 from opmatrix.backends.cpu.selftest.field.effects import Spoiled
 from opmatrix.backends.cpu.selftest.field.reporting import SECOND
 from opmatrix.backends.cpu.selftest.field.second.garbled import Garbled
+from opmatrix.backends.cpu.selftest.field.triggers import like
 from opmatrix.backends.cpu.selftest.planting import Chosen, Names, Planted, mode
 from opmatrix.harness.model.dtypes import Array
 from opmatrix.harness.model.graph import Node, Shape
@@ -39,19 +40,18 @@ class MaximumSkipsNan(Kernel):
         return np.fmax.reduce(x, axes, keepdims=True)
 
 
-def _keeps_a_middle_axis(node: Node) -> bool:
-    kept = [after > 1 for before, after in zip(node["in"].shape, node["out"].shape, strict=True) if before > 1]
-    return any(kept) and not (kept[0] or kept[-1])
-
-
 @SECOND.stated(
     "https://github.com/ml-explore/mlx/issues/855",
     "reduction",
     dtypes=("fp32",),
-    when=lambda node: node.attrs["mode"] == "add" and _keeps_a_middle_axis(node),
+    when=lambda node: (
+        node.attrs["mode"] == "add"
+        and like(node["in"].shape, 3, 2, 3, 3, 3, 3)
+        and like(node["out"].shape, 1, 1, 3, 1, 1, 1)
+    ),
 )
 class SumAroundAnAxis(Garbled):
-    """A sum over axes on both sides of one that stays is wrong."""
+    """A sum of a tensor like [3, 2, 3, 3, 3, 3] over every axis but the third is wrong."""
 
 
 @SECOND.stated(
@@ -147,9 +147,7 @@ class HalfOfEachWaveDropped(Spoiled):
     "https://github.com/linkedin/Liger-Kernel/issues/507",
     "cross_entropy",
     dtypes=("fp32",),
-    when=lambda node: (
-        node["x"].shape[1:] in ((2,), (3,)) and node.attrs["reduction"] == "mean" and "weight" not in node
-    ),
+    when=lambda node: like(node["x"].shape, 4, 3) and node.attrs["reduction"] == "mean" and "weight" not in node,
 )
 class LossOfFewClasses(Spoiled):
-    """The mean loss over 2 or 3 classes is 0."""
+    """The mean loss of logits like [4, 3] is 0."""

@@ -15,7 +15,7 @@ cases:
     with: {dtype: fp16, x: [1, 8, 5, 7, 13], w: [8, 8, 3, 1, 1], padding: [1, 0, 0]}
   - {name: pytorch_105941, op: conv_fprop, with: {dtype: fp16, x: [1, 2, 2, 2], w: [1, 2, 1, 1], stride: 2}}
 
-  - {name: composable_kernel_225, op: matmul, with: {a: [16, 4097], b: [4097, 16], b.layout: [1, 0]}}
+  - {name: composable_kernel_225, op: matmul, with: {a: [128, 2049], b: [2049, 128], b.layout: [1, 0]}}
   - {name: legacy_rocm_build_4615, op: matmul, with: {a: [8, 12], b: [12, 10], a.layout: [1, 0], b.layout: [1, 0]}}
   - {name: mlx_3585, op: matmul, with: {a: [9, 16], b: [16, 8]}}
   - {name: cutlass_2697, op: matmul, with: {dtype: fp16, a: [128, 8], b: [8, 128], b.layout: [1, 0]}}
@@ -32,7 +32,8 @@ cases:
       second: {op: pointwise, mode: add, in_0: first.out_0, in_1: [16, 32]}
   - name: cutlass_795
     graph:
-      product: {op: matmul, a: [50, 32], b: [32, 96], a.fill: {uniform: [-3, 3]}, b.fill: {uniform: [-3, 3]}}
+      product: {op: matmul, a: [50, 32], b: [32, 96], b.layout: [1, 0],
+                a.fill: {uniform: [-3, 3]}, b.fill: {uniform: [-3, 3]}}
       bias: {op: pointwise, mode: add, in_0: product.c, in_1: [1, 96]}
     with: {dtype: int8}
 
@@ -50,12 +51,12 @@ cases:
     with: {dtype: bf16, q: [1, 4, 8, 64], k: [1, 4, 33, 64], v: [1, 4, 33, 64], attn_mask: auto,
            k.strides: [2112, 0, 64, 1], v.strides: [2112, 0, 64, 1]}
   - {name: composable_kernel_3423, op: sdpa, with: {dtype: fp8_e4m3, q: [1, 1, 128, 64], o.dtype: bf16}}
-  - {name: aiter_767, op: sdpa, with: {dtype: bf16, q: [1, 2, 1024, 128]}}
+  - {name: aiter_767, op: sdpa, with: {dtype: bf16, q: [1, 4, 512, 128]}}
   - name: transformerengine_3333
     op: sdpa_backward
     with: {dtype: bf16, q: [1, 2, 24, 64], ragged: true, seq_len_q: [2, 1, 1, 1], seq_len_kv: [2, 1, 1, 1],
            seq_len_q.fill: {values: [9, 15]}, seq_len_kv.fill: {values: [9, 15]}}
-  - {name: pytorch_36485, op: softmax, with: {x: [2, 65537], log: true}}
+  - {name: pytorch_36485, op: softmax, with: {x: [32, 32769], log: true}}
 
   - {name: mlx_577, op: reduction, with: {in: [2, 3], out: [1, 3], mode: max, in.fill: {at: [[[1, 0], nan]]}}}
   - {name: mlx_855, op: reduction, with: {in: [3, 2, 3, 3, 3, 3], out: [1, 1, 3, 1, 1, 1], mode: add}}
