@@ -73,6 +73,25 @@ def test_a_repro_holds_one_period_and_runs_at_full_size(tmp_path):
     assert script.run()[0] == 0
 
 
+OWN_OP = """
+from opmatrix.harness.ops import define
+
+@define(shapes={"weight": lambda x: x[-1:]}, independent=[{"x": 0, "out": 0}])
+def centred(x, weight):
+    return (x - x.mean(-1, keepdims=True)) * weight
+"""
+
+
+def test_an_own_op_that_names_its_axes_is_folded(tmp_path):
+    (tmp_path / "ops.py").write_text(OWN_OP)
+    case = "{format: 1, cases: [{name: c, op: centred, with: {x: [3000, 3000]}}]}"
+    backend = f"--backend={ROOT / 'tests/large_faults.py'}:OneWrongElement"
+    result = run_cases(tmp_path, case, "--ops=ops.py", backend, "--dump-failures")
+    assert [(row["index"], row["wrong"]) for row in result.rows] == [([2718, 2818], 1)]
+    (dump,) = result.folder.rglob("*.npz")
+    assert np.load(dump)["x"].shape[0] in folding.PERIODS
+
+
 @pytest.fixture
 def everything_is_large(monkeypatch):
     monkeypatch.setattr(folding, "LARGE_ELEMENTS", 0)
