@@ -143,3 +143,41 @@ class PlainMethod(ArrayBackend):
 def test_an_adapter_is_not_given_a_form_that_it_does_not_know(backend, form):
     (verdict,) = judged(backend(), {"op": "sdpa", "q": [1, 2, 4, SIZE]} | form)
     assert verdict.reason == "inexpressible"
+
+
+class SkipsHiddenKeys(ArrayBackend):
+    """Causal attention, query by query, so that no weight of 0 meets a NaN."""
+
+    def weights(self, q, k, row):
+        scores = np.exp(k[: row + 1] @ q[row] / q.shape[1] ** 0.5)
+        return scores / scores.sum()
+
+    def sdpa(self, q, k, v, causal_mask):
+        q, k, v = (each[0, 0].astype(np.float64) for each in (q, k, v))
+        return np.array([[[self.weights(q, k, row) @ v[: row + 1] for row in range(len(q))]]])
+
+    def sdpa_backward(self, q, k, v, o, do, stats, causal_mask):
+        q, k, v, do = (each[0, 0].astype(np.float64) for each in (q, k, v, do))
+        dq, dk, dv = map(np.zeros_like, (q, k, v))
+        for row in range(len(q)):
+            p, seen = self.weights(q, k, row), slice(row + 1)
+            dscores = p * (v[seen] @ do[row] - p @ v[seen] @ do[row]) / q.shape[1] ** 0.5
+            dq[row] = dscores @ k[seen]
+            dk[seen] += np.outer(dscores, q[row])
+            dv[seen] += np.outer(p, do[row])
+        return {"dq": dq[None, None], "dk": dk[None, None], "dv": dv[None, None]}
+
+
+class LosesEveryNan(SkipsHiddenKeys):
+    def sdpa(self, q, k, v, causal_mask):
+        return super().sdpa(q, k, np.nan_to_num(v), causal_mask)
+
+    def sdpa_backward(self, q, k, v, o, do, stats, causal_mask):
+        return super().sdpa_backward(q, k, v, o, np.nan_to_num(do), stats, causal_mask)
+
+
+@pytest.mark.parametrize(("op", "port"), [("sdpa", "v"), ("sdpa_backward", "do")])
+def test_a_nan_behind_the_mask_may_be_skipped_but_one_that_has_weight_may_not(op, port):
+    settings = {"op": op, "q": [1, 1, 6, 4], "causal_mask": True, f"{port}.fill": {"at": [[13, np.nan]]}}
+    reasons = [judged(backend(), settings)[0].reason for backend in (Cpu, SkipsHiddenKeys, LosesEveryNan)]
+    assert reasons == ["matched", "matched", "wrong_value"]

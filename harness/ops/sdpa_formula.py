@@ -114,6 +114,17 @@ class Attention:
     def product(self, name: str, a: Estimate, b: Estimate) -> Estimate:
         return self.arithmetic.contract(name, np.matmul, a, b, a.value.shape[-1], self.dtype).stepped()
 
+    def over_pairs(self, name: str, a: Estimate, b: Estimate, weights: Array) -> tuple[Estimate, Array]:
+        """A product that skips the pairs without weight, and where one that multiplies them by 0 gives NaN instead."""
+        every = self.product(name, a, b)
+        if np.isfinite(every.value).all() or (weighty := weights != 0).all():
+            return every, np.zeros((), bool)
+        is_finite = np.isfinite(b.value)
+        kept = self.product(f"{name}, skipping", _or_zero(a, weighty | np.isfinite(a.value)), _or_zero(b, is_finite))
+        spared = ~np.isfinite(every.value) & ~(weighty @ ~is_finite)
+        value, error = np.where(spared, kept.value, every.value), np.where(spared, kept.error, every.error)
+        return replace(every, value=value, error=error), spared
+
     def narrowed(self, operand: Estimate, scaled_as: str = "", dtype: DType | None = None) -> Estimate:
         """The standard algorithm stores probabilities and their gradients in the inputs' type."""
         operand = self.tensors.times(operand, f"scale_{scaled_as}")
@@ -122,9 +133,10 @@ class Attention:
         return self.tensors.times(stored, f"descale_{scaled_as}")
 
     def output(self) -> Estimate:
-        o = self.product("o", self.narrowed(self.of_keys(self.p), "s"), self.v)
+        p = self.of_keys(self.p)
+        o, spared = self.over_pairs("o", self.narrowed(p, "s"), self.v, p.value)
         # The divisor may be the sum of the rounded probabilities.
-        return o.widened(self.dtype.roundoff * o.magnitude)
+        return _or_nan(o.widened(self.dtype.roundoff * o.magnitude), spared | self.blind)
 
     def p_from_stats(self) -> Estimate:
         """The probabilities as a gradient has them: exp(score - stats), where both terms are steps."""
@@ -142,7 +154,7 @@ class Attention:
 
 def forward(attention: Attention) -> dict[str, Estimate]:
     written, blind = attention.tensors.written, attention.blind
-    results = written("o", _or_nan(attention.output(), blind))
+    results = written("o", attention.output())
     if "stats" in attention.node:
         stats = attention.stats.widened(attention.dtype.roundoff)
         if blind.any():  # libraries mark such a row in different ways
@@ -175,14 +187,15 @@ class Gradients:
     def results(self) -> dict[str, Estimate]:
         attention, blind, written = self.attention, self.attention.blind, self.attention.tensors.written
         narrow = self._narrow_dproducts()
-        results = written("dq", _or_nan(attention.product("dq", narrow, attention.k), blind))
-        per_head = {
-            "dk": attention.product("dk", _transposed(narrow), attention.q),
-            "dv": attention.product("dv", _transposed(attention.narrowed(self.p, "s")), self.do),
-        }
-        spoiled = np.asarray(blind.any((1, 2, 3), keepdims=True))
-        for port, gradient in per_head.items():
-            results |= written(port, _or_nan(self._for_each_group(gradient, port), spoiled))
+        dq, spared = attention.over_pairs("dq", narrow, attention.k, self.p.value)
+        results = written("dq", _or_nan(dq, spared | blind))
+        operands = {"dk": (narrow, attention.q), "dv": (attention.narrowed(self.p, "s"), self.do)}
+        for port, (a, b) in operands.items():
+            per_head, spared = attention.over_pairs(port, _transposed(a), b, self.p.value.mT)
+            gradient = self._for_each_group(per_head, port)
+            if spared.ndim:  # one head spoils its group
+                spared = spared.reshape(*gradient.value.shape[:2], -1, *gradient.value.shape[2:]).any(2)
+            results |= written(port, _or_nan(gradient, spared | blind.any((1, 2, 3), keepdims=True)))
         if "dbias" in self.node:
             results["dbias"] = self._dbias()
         if "dsink" in self.node:  # the sink has no value, so its dp is 0
@@ -240,6 +253,10 @@ def _with_column(scores: Estimate, column: Estimate) -> Estimate:
         return np.concatenate([np.broadcast_to(first, shape), np.broadcast_to(last, (*shape[:3], 1))], 3)
 
     return replace(scores, value=joined(scores.value, column.value), error=joined(scores.error, column.error))
+
+
+def _or_zero(estimate: Estimate, kept: Array) -> Estimate:
+    return replace(estimate, value=np.where(kept, estimate.value, 0.0), error=np.where(kept, estimate.error, 0.0))
 
 
 def _or_nan(result: Estimate, where: Array) -> Estimate:
