@@ -234,6 +234,18 @@ def test_explored_problems_fill_the_gaps_and_keep_to_where(tmp_path):
     assert {case.graph.dtype for case in aimed} == {"fp16"}
 
 
+def test_after_the_shipped_pairs_explore_aims_at_triples_with_other_sizes_and_values(generated):
+    def kinds(cases, key):
+        return {repr(case.settings[key]) for case in cases if key in case.settings}
+
+    shipped = generated["rmsnorm"]
+    problems = itertools.islice(problems_of(shipped, "rmsnorm", lambda case: True, seed=0), 120)
+    explored = [Case("", "", settings, graph) for settings, graph in problems]
+    before, after = (len(Coverage.of("rmsnorm", cases, 3).left_out) for cases in (shipped, shipped + explored))
+    assert before - after > 2 * len(explored)
+    assert all(len(kinds(explored, key) - kinds(shipped, key)) > 20 for key in ("x", "x.fill"))
+
+
 @pytest.mark.parametrize("op", SHIPPED)
 def test_the_docs_name_every_trait(op):
     (row,) = re.findall(rf"^\| `{OPS[op].family}` \|.*", PAGE.read_text(), re.MULTILINE)

@@ -8,7 +8,7 @@ from opmatrix.harness.casefile.cover import changed, crossings_in
 from opmatrix.harness.casefile.crossings import Crossing
 from opmatrix.harness.casefile.matrix import Axis
 from opmatrix.harness.hunt.coverage import cover_of
-from opmatrix.harness.hunt.generate import Problem, small_graph, wandered
+from opmatrix.harness.hunt.generate import Problem, small_graph, wandered, with_other_values
 from opmatrix.harness.model.case import Case
 from opmatrix.harness.model.graph import Graph
 
@@ -57,11 +57,14 @@ class Aim:
             return None
         classes = self._classes(graph)
         moved, _ = wandered(self.rng, start, graph, lambda graph: self._classes(graph) == classes)
-        for settings in (moved, start):
+        for sized in (moved, start):
             # Strides and fills are tied to the sizes, so they come last. They may not fit where the walk has led.
-            graph = small_graph(settings := changed(settings, filter(callable, changes)))
-            if graph and self._classes(graph) == tuple(enumerate(point)):
-                return (settings, graph) if self.admits(Case("", "", settings, graph)) else None
+            plain = changed(sized, filter(callable, changes))
+            if (graph := small_graph(plain)) is None:
+                continue
+            for settings in (with_other_values(self.rng, plain, graph), plain):
+                if (graph := small_graph(settings)) and self._classes(graph) == tuple(enumerate(point)):
+                    return (settings, graph) if self.admits(Case("", "", settings, graph)) else None
         return None
 
     def _row(self, axis: Axis) -> int:

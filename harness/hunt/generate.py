@@ -45,6 +45,20 @@ def wandered(rng: random.Random, settings: Settings, graph: Graph, may_reach: Ca
     return _walk(rng, settings, graph, rng.choices(_MOVES, k=STEPS), may_reach)
 
 
+def with_other_values(rng: random.Random, settings: Settings, graph: Graph) -> Settings:
+    """A uniform fill keeps a part of its range, so that the answer still fits, and single values move elsewhere."""
+    fills: Settings = {}
+    for tensor in graph.inputs:
+        fill = settings.get(key := f"{tensor.name}.fill", {})
+        if "uniform" in fill:
+            low, high = fill["uniform"]
+            shares = rng.uniform(0, 0.4), rng.uniform(0.6, 1)
+            fills[key] = {"uniform": [float(f"{low + share * (high - low):.4g}") for share in shares]}
+        elif "at" in fill:
+            fills[key] = fill | {"at": [[rng.randrange(tensor.size), value] for _, value in fill["at"]]}
+    return settings | fills
+
+
 def _walk(
     rng: random.Random, settings: Settings, graph: Graph, moves: Sequence[Move], may_reach: Callable[[Graph], bool]
 ) -> Problem:
