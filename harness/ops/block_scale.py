@@ -82,7 +82,7 @@ class BlockScaleOp(Op):
         widths = {"whole_tiles": [128, 256], "half_a_tile": [64, 192], "multiple_of_8": [32, 96, 160]}
         return trait.Traits(
             {"x": [1, 8, 128]},
-            # In fp32 arithmetic, since conversions from fp64 to the narrow types mostly go through fp32.
+            # In fp32 arithmetic, since that is what libraries scale blocks in.
             trait.dtype(wide, fp64={"dtype": "fp64"}),
             trait.type_of("elements", narrow, *elements).usually(3),
             trait.type_of("scales", "scale", "fp8_e8m0", "fp32", "fp8_e4m3").usually(3),

@@ -62,7 +62,7 @@ def _as_output(estimate: Estimate, tensor: Tensor, arithmetic: Arithmetic) -> Es
         also = tuple(other.reshape(tensor.shape) for other in estimate.also)
         estimate = replace(estimate.reshape(*tensor.shape), also=also)
     if arithmetic.compute.name == "fp64":  # the reference rounds as much as the kernel does
-        estimate = estimate.widened(3 * estimate.error)
+        estimate = estimate.widened(3 * estimate.error + _by_way_of_fp32(estimate, DTYPES[tensor.dtype]))
     if (steps := arithmetic.precision.steps) and _is_finer(tensor, steps):
         estimate = estimate.widened(arithmetic.precision.step_error(estimate.value, estimate.error))
     if "truncated_output" in arithmetic.declared and _may_be_truncated(tensor):
@@ -101,6 +101,13 @@ def _declarations(node: Node) -> set[str]:
     if node.compute_dtype == "fp64":  # hardware has no fast functions for it
         names = names - {"approximate"} | {"fp32_compute"}
     return names
+
+
+def _by_way_of_fp32(estimate: Estimate, dtype: DType) -> Array | float:
+    """Conversions from fp64 to the narrow floats go through fp32, and so round twice."""
+    if not dtype.is_float or dtype.bits >= 32:
+        return 0.0
+    return np.where(estimate.magnitude < dtype.max, DTYPES["fp32"].roundoff * estimate.magnitude, 0.0)
 
 
 def _is_finer(tensor: Tensor, narrow: DType) -> bool:
