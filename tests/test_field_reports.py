@@ -1,6 +1,7 @@
 """The selftest on public bug reports: that each stated one can be caught, and that the score can fail."""
 
 import csv
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -59,14 +60,14 @@ def test_a_stated_report_is_caught_by_its_witness(report, witnesses):
         assert finding.case and not finding.error, finding.error
 
 
-def test_the_shipped_cases_catch_the_first_half():
+def test_the_shipped_cases_catch_both_halves():
     """What only the full tier reaches is not run here."""
     shipped = select_cases([], "full", backend="cpu")
     small, large = ([case for case in shipped if (case.tier == "full") == is_large] for is_large in (False, True))
-    missed = [report for report in STATED if report.half == "first" and not finding_of(report, small).case]
+    missed = [report for report in STATED if not finding_of(report, small).case]
     valid = [case.graph for case in large if not case.invalid]
     assert [report.name for report in missed if not any(map(report.fault.reaches, valid))] == []
-    assert len(missed) <= 4
+    assert max(Counter(report.half for report in missed).values(), default=0) <= 4
 
 
 @pytest.fixture
