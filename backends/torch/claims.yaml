@@ -33,6 +33,15 @@ known:
   - when: {op: pooling_backward, mode: max, rank: 5, engine: adaptive, dx.layout: {not: channels_first}}
     reason: wrong_value
     why: *packed_out
+  - when: {op: pooling, mode: max, rank: 5, engine: default, y.packed: false}
+    reason: out_of_bounds
+    why: &new_strides It gives `out=` packed strides, and so writes into its gaps.
+  - when: {op: pooling_backward, mode: max, rank: 5, engine: default, dx.packed: false}
+    reason: out_of_bounds
+    why: *new_strides
+  - when: {op: pooling, mode: avg*, rank: 4, engine: adaptive, y.packed: false}
+    reason: out_of_bounds
+    why: *new_strides
   - when: {op: pointwise, mode: gelu_fwd, engine: default, in_0.layout: channels_first, out_0.layout: {not: channels_first}}
     reason: unwritten
     why: With oneDNN, GELU of a contiguous input never writes an `out=` that is not contiguous.
@@ -72,6 +81,9 @@ known:
   - when: {op: cross_entropy, dtype: fp16, reduction: mean, x.size: {min: 65536}, got: inf}
     reason: wrong_value
     why: The sum of the losses is rounded to fp16 before it is divided, so a mean over many samples is infinite.
+  - when: {op: cross_entropy, dtype: fp16, label_smoothing: {min: 0.001}, "x.shape[1]": {min: 512}, got: inf}
+    reason: wrong_value
+    why: Label smoothing sums the log-probabilities into fp16 before it divides by the number of classes.
 
   # The rest.
   - when: {op: conv_wgrad, engine: mkldnn, pointwise: true, "x.shape[1]": 1, "x.strides[1]": 1, stride: {not: 1}}
@@ -205,3 +217,11 @@ known:
     reason: wrong_value
     explained_by: rounded_steps
     why: For lines and large images, the interpolation weights are rounded to 16 bits.
+  - when: {op: resample, mode: bilinear, dtype: *half, rank: 5, x.layout: channels_first}
+    reason: wrong_value
+    explained_by: rounded_steps
+    why: &volume_weights For volumes, the weights are rounded to 16 bits, unless more than three channels are innermost.
+  - when: {op: resample, mode: bilinear, dtype: *half, rank: 5, "x.shape[1]": {max: 3}}
+    reason: wrong_value
+    explained_by: rounded_steps
+    why: *volume_weights

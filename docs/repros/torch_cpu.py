@@ -211,6 +211,23 @@ def out_strides():
 
 
 @repro
+def out_gets_new_strides():
+    aten, image, cube, half = torch.ops.aten, torch.ones(2, 3, 4, 4), torch.ones(2, 3, 4, 4, 4), [2, 2, 2]
+    pooled, index = aten.max_pool3d_with_indices(cube, half)
+    calls = {
+        "adaptive_avg_pool2d": lambda out: aten.adaptive_avg_pool2d(image, [2, 2], out=out),
+        "max_pool3d": lambda out: aten.max_pool3d_with_indices(cube, half, out=out, indices=index.clone())[0],
+        "max_pool3d_backward": lambda out: aten.max_pool3d_with_indices_backward(
+            pooled, cube, half, half, [0], [1], False, index, grad_input=out
+        ),
+    }
+    for name, call in calls.items():
+        both = torch.full([*call(torch.empty(0)).shape, 2], 9.0)
+        call(both[..., 0])
+        show(f"{name}: {(both[..., 1] != 9).sum()} elements beside `out` changed", 0)
+
+
+@repro
 def batchnorm_out_reads_stale_mean():
     x, mean = torch.ones(4, 2, 6)[..., ::2], torch.full([2], 99.0)
     torch.native_batch_norm(x, None, None, None, None, True, 0, 1e-5, out=(torch.empty(0), mean, torch.empty(2)))
@@ -319,6 +336,12 @@ def cross_entropy_mean_overflows():
 
 
 @repro
+def label_smoothing_overflows():
+    x, target = torch.zeros(1, 8192, dtype=FP16), torch.tensor([0])
+    show(F.cross_entropy(x, target, label_smoothing=0.1), "9.01")
+
+
+@repro
 def groupnorm_large_mean():
     x = 10000 + torch.randn(1, 2, 8, 8)
     show(F.group_norm(x.to(memory_format=NHWC), 1).std(), "about 1")
@@ -335,6 +358,8 @@ def groupnorm_gradient_statistics():
 def interpolation_weights():
     x = torch.tensor([[[-1, 1]]], dtype=BF16)
     show(F.interpolate(x, 301, mode="linear", align_corners=True)[0, 0, 151], f"{1 / 150:.5f}")
+    volume = F.interpolate(x.view(1, 1, 1, 1, 2), (1, 1, 301), mode="trilinear", align_corners=True)
+    show(volume[0, 0, 0, 0, 151], f"{1 / 150:.5f}")
 
 
 def in_own_process(name):
