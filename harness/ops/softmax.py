@@ -27,6 +27,7 @@ from opmatrix.harness.ops.independence import Independent, each_of
 from opmatrix.harness.ops.sparse import draw_summands, is_sparse, negligible_score, weighty
 
 PORTS = ("x", "y", "dy", "dx")
+LONG_ROW = 2**15  # past this, the small exponentials that a serial sum loses whole outweigh its other roundings
 
 
 @rule("softmax.shape")
@@ -57,6 +58,8 @@ class Exponentials:
         error = x.error + STEP * x.u * (np.abs(self.shifted) + np.abs(self.peak)) + precision.step_error(self.shifted)
         self.exponent_error = np.where(np.isneginf(self.shifted), 0.0, error)
         summing = precision.sum_error(self.weights, self.axes, max(x.texture, Texture.RANDOM), self.total)
+        if x.value.shape[axis] > LONG_ROW:
+            summing = summing + np.where(self.weights < x.u * self.total, self.weights, 0.0).sum(axis, keepdims=True)
         carried = (self.weights * self.exponent_error).sum(axis, keepdims=True)
         self.total_error = (summing + carried) / self.total + x.u * (FUNCTION + STEP * np.log(self.total))
         if precision.is_lossy:
