@@ -56,7 +56,7 @@ class _Spellings(tuple[Any, ...]):
 @cache
 def _node_keys() -> frozenset[str]:
     keys = {key for name in OPS for key in op_settings(name)} | {fact for op in OPS.values() for fact in op.facts}
-    return frozenset(keys | {f"{port}.{name}" for port in port_names() for name in ("shape", "packed", "size")})
+    return frozenset(keys | {f"{port}.{name}" for port in port_names() for name in ("shape", "packed", "size", "span")})
 
 
 def checked(key: str, wanted: Any) -> Any:
