@@ -9,16 +9,17 @@ supports:
      rank: {max: 5}, packed: true, x.size: *small, "x.shape[0]": {max: 65535}, scale.dtype: fp32}
   - &norm {op: [layernorm, rmsnorm], dtype: *usual, packed: true, x.size: *small, "x.shape[0]": {min: 2},
            "scale.shape[0]": 1, x.layout: channels_first, y.layout: channels_first, scale.layout: channels_first,
-           x.offset: 0, y.offset: 0, scale.offset: 0}
+           x.offset: 0, y.offset: 0, scale.offset: 0, y.dtype: *usual, "x.shape[-1]": {min: 2}}
   - {<<: *norm, op: rmsnorm_backward, dx.layout: channels_first, dx.offset: 0}
   - {<<: *norm, op: layernorm_backward, dx.layout: channels_first, dx.offset: 0, mean.dtype: fp32}
   - {op: matmul, dtype: *usual, rank: 2, packed: true, a.size: *small, b.size: *small, c.size: *small}
   - {op: matmul, dtype: *usual, rank: 3, packed: true, "a.shape[0]": {max: 2}, "b.shape[0]": {max: 2},
      a.size: *small, b.size: *small, c.size: *small}
-  - &pointwise {op: pointwise, mode: [relu_fwd, relu_bwd, sigmoid_fwd, tanh_fwd], dtype: *usual, packed: true,
+  - &pointwise {op: pointwise, mode: [relu_fwd, sigmoid_fwd, tanh_fwd], dtype: *usual, packed: true,
                 out_0.size: *small, relu_lower_clip: null, relu_lower_clip_slope: null}
+  - {<<: *pointwise, mode: relu_bwd, case: [ordinary, tails_and_ranks]}  # its operands must have one shape and layout
   - {<<: *pointwise, mode: ["*_fwd", abs, exp, log, sqrt, erf], in_0.layout: nhwc, out_0.layout: nhwc,
-     elu_alpha: null, softplus_beta: null}
+     "in_0.shape[1]": {min: 2}, elu_alpha: null, softplus_beta: null}
   - &pooling {op: pooling, mode: [max, avg], dtype: *usual, packed: true, x.size: *small, dilation: 1, index: null,
               padding_mode: neg_inf_pad}
   - {<<: *pooling, op: pooling_backward, x.layout: channels_first, dx.layout: channels_first, "x.shape[0]": {min: 2},
@@ -27,8 +28,10 @@ supports:
   - {op: softmax, dtype: *usual, packed: true, x.size: *small}
   - {op: softmax_backward, dtype: *usual, y.layout: channels_first, dy.layout: channels_first, packed: true,
      y.size: *small}
-  - {op: [sdpa, sdpa_backward], dtype: [fp16, bf16], "q.shape[3]": [16, 32, 64, 128], packed: true, q.size: *small,
-     k.size: *small, "k.strides[3]": 1, stats.layout: bhsd, causal_mask_bottom_right: false}
+  - &attention {op: sdpa, dtype: [fp16, bf16], "q.shape[3]": [16, 32, 64, 128], "v.shape[3]": {max: 256}, packed: true,
+                q.size: *small, k.size: *small, "k.strides[3]": 1, stats.layout: bhsd, causal_mask_bottom_right: false,
+                left_bound: null}
+  - {<<: *attention, op: sdpa_backward, "q.shape[2]": {min: 2}, dbias: null}
   - {op: [sdpa, sdpa_backward], dtype: [fp16, bf16], features: seq_len, case: [padded, packed]}
   - {op: sdpa, dtype: [fp16, bf16], features: [page_table, sink], case: [shuffled, sink]}
 
@@ -50,6 +53,10 @@ known:
   - when: {op: conv_dgrad, version: *version, engine: eng78, x.layout: channels_first, relative_error: *enormous}
     reason: wrong_value
     why: *garbage
+  - when: {op: conv_dgrad, version: *version, engine: eng78, dy.layout: channels_first, dx.layout: channels_last,
+           relative_error: *enormous}
+    reason: wrong_value
+    why: With dy channels first, some shapes give garbage for a channels-last dx too.
 
   # wgrad_with_stride_and_dilation
   - when: {op: conv_wgrad, version: *version, engine: eng70, x.layout: channels_first, stride: 2, dilation: {min: 2}}
@@ -61,13 +68,22 @@ known:
            engine: &uneven_engines [eng1, "eng1_*", eng18, "eng18_*", eng20, "eng20_*"]}
     reason: wrong_value
     why: &uneven The engine takes padding that differs between the two sides, and computes another problem.
-  - when: {op: conv_wgrad, version: *version, rank: 4, "padding[2]": {min: 0}, engine: *uneven_engines}
+  - when: &uneven_images {op: conv_wgrad, version: *version, rank: 4, "padding[2]": {min: 0}, engine: *uneven_engines}
+    reason: wrong_value
+    why: *uneven
+  - {when: {<<: *uneven_images, engine: eng1}, reason: unwritten, why: *uneven}
+  - when: {op: conv_wgrad, version: *version, rank: 5, "padding[3]": {min: 0}, engine: *uneven_engines}
+    reason: wrong_value
+    why: *uneven
+  - when: {op: conv_wgrad, version: *version, engine: eng70, x.layout: channels_first, "w.shape[-1]": 1, stride: {min: 2},
+           pre_padding: {min: 1}, post_padding: 0}
     reason: wrong_value
     why: *uneven
   - when: &uneven_fft {op: conv_dgrad, version: *version, engine: eng50, rank: 4, "padding[2]": {min: 0}}
     reason: wrong_value
     why: *uneven
   - {when: *uneven_fft, reason: unwritten, why: *uneven}
+  - {when: *uneven_fft, reason: out_of_bounds, why: *uneven}
 
   # filter_in_another_order
   - when: {op: [conv_fprop, conv_dgrad, conv_wgrad], version: *version, "w.shape[1]": 1, w.packed: true,
@@ -111,10 +127,26 @@ known:
     reason: wrong_value
     why: An int32 output holds garbage.
 
+  # fp8 convolutions; `opmatrix repro` writes their reproductions
+  - when: {op: conv_fprop, version: *version, engine: "eng7_*", dtype: &fp8 "fp8*", y.layout: channels_first}
+    reason: wrong_value
+    why: A channels-first output is wrong, whatever the layout of x.
+  - when: {op: conv_fprop, version: *version, engine: ["eng4_*", "eng7_*"], dtype: *fp8, y.packed: false}
+    reason: out_of_bounds
+    why: The output's strides are ignored.
+  - when: {op: conv_fprop, version: *version, engine: "eng4_*", dtype: *fp8, groups: {min: 2}}
+    reason: wrong_value
+    why: The engine takes groups, and gives NaN.
+
   # pointwise_of_rank_two
   - when: {op: pointwise, version: *version, engine: "eng1_*", rank: 2}
     reason: unwritten
     why: Of a tensor of rank 2, only the first row is written.
+
+  # `opmatrix repro`
+  - when: {op: pointwise, version: *version, engine: "eng1_*", rank: 3, "in_1.shape[0]": 1, "out_0.shape[0]": {min: 2}}
+    reason: wrong_value
+    why: In rank 3, an operand is not broadcast along the first axis, so memory past it is read.
 
   # leaky_relu_slope_above_one
   - when: {op: pointwise, version: *version, engine: "eng1_*", mode: relu_fwd, relu_lower_clip_slope: {min: 1.001}}
@@ -147,6 +179,19 @@ known:
   - when: {op: rmsnorm, version: *version, engine: eng1, x.layout: channels_first, scale.layout: {not: channels_first}}
     reason: wrong_value
     why: The strides of scale are ignored.
+
+  # `opmatrix repro`
+  - when: {op: layernorm_backward, version: *version, engine: eng1, rank: 3, x.layout: {not: channels_first}}
+    reason: wrong_value
+    why: A square matrix by columns is taken, and read by rows.
+
+  # `opmatrix repro`
+  - when: {op: softmax, version: *version, log: true, rank: 3, axis: 2, x.layout: {not: channels_first}, y.layout: channels_first}
+    reason: wrong_value
+    why: Log-softmax is wrong when its rows are contiguous in y and not in x.
+  - when: {op: softmax_backward, version: *version, rank: 3, axis: 2, y.layout: channels_first, dx.layout: {not: channels_first}}
+    reason: unwritten
+    why: Where the rows of y are contiguous, those of dx are taken to be too.
 
   # softmax_gradient_with_a_unit_axis
   - when: {op: softmax_backward, version: *version, y.layout: channels_last, "y.shape[-1]": 1, axis: 2}
@@ -190,6 +235,33 @@ known:
     reason: wrong_value
     why: A mask that broadcasts over the queries gives wrong gradients.
 
+  # `opmatrix repro`
+  - when: {op: sdpa, version: *version, engine: ["eng1_*", "eng2_*"], "k.shape[2]": 1, "attn_mask.shape[0]": {min: 2},
+           "attn_mask.shape[2]": 1, tensor: stats}
+    reason: wrong_value
+    why: With one key, a mask of one number for each sample is right for the first query only.
+
+  # `opmatrix repro`. Both need scores that are all far below 0, which these fills make.
+  - when: &low_scores {op: sdpa_backward, version: *version, engine: "eng6_*", "k.shape[2]": [64, 192], q.fill: uniform,
+                       k.fill: uniform, tensor: dq, got: nan}
+    reason: wrong_value
+    why: Where every score is under about -89, the keys that pad half a tile get an infinite weight.
+  - when: {<<: *low_scores, engine: ["eng6_*", "eng7_*"], "q.shape[2]": 1, "k.shape[2]": [128, 192, 256], tensor: [dk, dv]}
+    reason: wrong_value
+    why: Where every score is far below 0, one query and a multiple of 64 keys give NaN.
+
+  # `opmatrix repro`
+  - when: &narrow_v {op: sdpa_backward, version: *version, engine: "eng6_*", ragged: true, "q.shape[3]": 256, "v.shape[3]": 128}
+    reason: wrong_value
+    why: &lost_columns With packed sequences and a narrower v, the columns of dq and dk past v's size are lost.
+  - {when: *narrow_v, reason: unwritten, why: *lost_columns}
+
+  # `opmatrix repro`
+  - when: {op: sdpa_backward, version: *version, engine: "eng6_*", q.span: &past_2_31 {min: 2147483649}}
+    reason: wrong_value
+    why: &narrow_offsets Offsets past 2^31 elements wrap.
+  - {when: {op: sdpa_backward, version: *version, engine: "eng6_*", dq.span: *past_2_31}, reason: out_of_bounds, why: *narrow_offsets}
+
   # attention_gradient_of_a_masked_row
   - when: {op: sdpa_backward, version: *version, dtype: bf16, "attn_mask.shape[-1]": 1, nonfinite: true}
     reason: wrong_value
@@ -200,6 +272,10 @@ known:
            tensor: [o, amax_o], got: nan}
     reason: wrong_value
     why: &padding Rows past a sequence's end are multiplied by 0, so a NaN there reaches the result.
+  - when: {op: sdpa, version: *version, engine: ["eng2_*", "eng9_*"], features: seq_len, ragged: false, v.fill: at,
+           tensor: o, got: nan}
+    reason: wrong_value
+    why: *padding
   - when: {op: sdpa_backward, version: *version, engine: "eng6_*", features: seq_len, ragged: false, v.fill: null, got: nan}
     reason: wrong_value
     why: *padding
@@ -208,6 +284,11 @@ known:
   - when: {op: sdpa, version: *version, engine: "eng9_*", min_seq_len_kv: 0, expected: [0, -inf]}
     reason: unwritten
     why: The queries of a sequence with no keys get no result.
+
+  # `opmatrix repro`
+  - when: {op: sdpa, version: *version, engine: ["eng1_*", "eng8_*"], ragged: true, "q.shape[2]": {max: 2}, tensor: stats}
+    reason: unwritten
+    why: With packed sequences of one query and grouped heads, only the first head of each group gets its statistic.
 
   # fp8 attention; `opmatrix repro` writes its reproduction
   - when: {op: sdpa_backward, version: *version, features: fp8_scales, "q.shape[2]": 40, tensor: dq, got: 0}
@@ -275,13 +356,19 @@ known:
     why: *transform
 
   # matmul_tf32_without_a_note
-  - when: {op: [matmul, "matmul+*"], version: *version, engine: &cublaslt [eng0, "eng0_*"], dtype: fp32}
+  - when: {op: [matmul, "matmul+*"], version: *version, engine: &cublaslt [eng0, "eng0_*"], a.dtype: fp32}
     reason: wrong_value
     explained_by: tf32
     why: The cuBLASLt engine uses TF32 without the TENSOR_CORE note.
 
+  # `opmatrix repro`
+  - when: {op: matmul, version: *version, engine: *cublaslt, a.dtype: *half, "a.shape[-1]": {min: 1000}}
+    reason: wrong_value
+    explained_by: *narrow_sums
+    why: For long sums of operands whose rows are not aligned, it rounds partial sums to the 16-bit type.
+
   # fp8_sums_are_short
-  - when: {op: [conv_fprop, conv_dgrad, conv_wgrad], version: *version, engine: ["eng2_*", "eng4_*"], dtype: &fp8 "fp8*"}
+  - when: {op: [conv_fprop, conv_dgrad, conv_wgrad], version: *version, engine: ["eng2_*", "eng4_*"], dtype: *fp8}
     reason: wrong_value
     explained_by: &short_sums [rounded_steps, truncated_output, short_fp8_sums]
     why: &fourteen_bits Sums of fp8 products keep about 14 bits, though fp32 was asked for.
@@ -323,12 +410,15 @@ known:
   - when: {op: sdpa_backward, version: *version, do.offset: {min: 1}, message: *misaligned}
     reason: run_error
     why: *alignment
-  - when: {op: sdpa, version: *version, engine: "eng9_*", o.offset: {min: 1}}
+  - when: {op: sdpa, version: *version, engine: ["eng2_*", "eng9_*"], o.offset: {min: 1}}
     reason: out_of_bounds
     why: *alignment
 
   # unaligned_wgrad, unaligned_matmul, unaligned_batchnorm_scale, unaligned_legacy_batchnorm
   - when: {op: conv_wgrad, version: *version, engine: "eng67_*", x.offset: {min: 1}, message: *misaligned}
+    reason: run_error
+    why: *alignment
+  - when: {op: conv_wgrad, version: *version, engine: "eng67_*", dy.offset: {min: 1}, message: *misaligned}
     reason: run_error
     why: *alignment
   - when: {op: matmul, version: *version, engine: [eng0, "eng0_*"], a.offset: {min: 1}}
@@ -337,7 +427,7 @@ known:
   - when: {op: batchnorm, version: *version, engine: "eng0_*", scale.offset: {min: 1}, message: *misaligned}
     reason: run_error
     why: *alignment
-  - when: {op: batchnorm, version: *version, x.offset: {min: 1}, message: *misaligned}
+  - when: {op: [batchnorm, batchnorm_backward], version: *version, x.offset: {min: 1}, message: *misaligned}
     reason: run_error
     why: The kernel faults on a pointer that is aligned only to its element.
 
@@ -345,10 +435,16 @@ known:
   - when: {op: conv_fprop, version: *version, engine: eng71, "x.shape[0]": &long {min: 65536}}
     reason: run_error
     why: &grid An axis longer than 65,535 makes the launch fail.
+  - {when: {op: conv_fprop, version: *version, engine: eng71, "w.shape[0]": *long}, reason: run_error, why: *grid}
   - {when: {op: conv_wgrad, version: *version, engine: eng70, "x.shape[0]": *long}, reason: run_error, why: *grid}
   - {when: {op: sdpa, version: *version, "q.shape[0]": *long}, reason: run_error, why: *grid}
   - {when: {op: sdpa, version: *version, "q.shape[1]": *long}, reason: run_error, why: *grid}
   - {when: {op: pooling_backward, version: *version, engine: legacy, "x.shape[1]": *long}, reason: run_error, why: *grid}
+
+  # `opmatrix repro`
+  - when: {op: batchnorm, version: *version, engine: "eng0_*", x.span: *past_2_31, x.packed: false, message: "*IllegalAddress*"}
+    reason: run_error
+    why: *narrow_offsets
 
   # empty_batchnorm, attention_gradient_without_keys
   - when: {op: [batchnorm, sdpa_backward], version: *version, rule: tensor.empty, message: "*SIGFPE*"}

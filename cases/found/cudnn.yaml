@@ -37,3 +37,13 @@ cases:
   - name: unaligned_batchnorm_scale
     op: batchnorm
     with: {x: [1, 4, 1, 2], mean: auto, inv_variance: auto, scale.offset: 1}
+
+  - name: bias_over_a_batch
+    description: A linear layer's bias, added to activations of rank 3.
+    op: pointwise
+    with: {mode: add, in_0: [2, 16, 128], in_1: [1, 1, 128]}
+    matrix: {dtype: [fp32, bf16]}
+
+  - name: log_softmax_between_layouts
+    op: softmax
+    with: {x: [1, 2, 2], log: true, x.layout: channels_last}
