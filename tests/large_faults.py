@@ -105,3 +105,14 @@ class LosesLaterRows(ArrayBackend):
         c = a @ b
         c[4096:] = 0
         return c
+
+
+class OtherLastBitEachTime(Large):
+    """Within the bound of attention in fp32."""
+
+    arithmetic = ("deterministic",)
+    launches = 0
+
+    def spoil(self):
+        self.launches += 1
+        self.y.view(np.uint32)[0, 0, 0, 0] ^= self.launches % 2

@@ -63,6 +63,12 @@ def test_periods_that_differ_in_their_bits_are_judged_by_the_bound(tmp_path):
     assert 1e-4 < imprecise["relative_error"] < 1e-3
 
 
+def test_bits_are_compared_where_an_output_could_have_undefined_elements_and_has_none(tmp_path):
+    case = """{format: 1, cases: [{name: c, op: sdpa,
+               with: {q: [2, 3, 1, 8], k: [2, 3, 9, 8], seq_len_q: auto, seq_len_kv: auto}}]}"""
+    assert rows_by_backend(tmp_path, case, "OtherLastBitEachTime")["OtherLastBitEachTime"]["reason"] == "unstable"
+
+
 def test_a_repro_holds_one_period_and_runs_at_full_size(tmp_path):
     result = run_cases(tmp_path, PRODUCT, f"--backend={ROOT / 'tests/large_faults.py'}:LosesLaterRows")
     (row,) = result.rows

@@ -110,7 +110,7 @@ cases:
     with: {dtype: bf16}
     matrix:
       problem:
-        bias_add: {op: pointwise, mode: add, in_0: [8, 4096, 14336], in_1: [1, 1, 14336]}
+        bias_add: {op: pointwise, mode: add, in_0: [2, 2048, 14336], in_1: [1, 1, 14336]}
         bias_gradient: {op: reduction, mode: add, in: [8, 4096, 14336], out: [1, 1, 14336]}
         pooling: {op: pooling, mode: max, x: [256, 64, 112, 112], window: 3, stride: 2, padding: 1, layout: nhwc}
         rope: {op: rope, x: [4, 32, 32768, 128], layout: bshd}

@@ -1,18 +1,18 @@
 """The memory of a large case as the judge sees it: short tensors without gaps, which the worker unfolds."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import groupby, product
+from dataclasses import dataclass
+from itertools import compress, groupby, product
 
 import numpy as np
 
 from opmatrix.harness.judging.arena import Arena, Damage
-from opmatrix.harness.judging.folding import Folding, fold, has_whole_bytes, packed
-from opmatrix.harness.model import strided
+from opmatrix.harness.judging.folding import Folding, fold, has_whole_bytes
 from opmatrix.harness.model.case import Case
 from opmatrix.harness.model.dtypes import Array
 from opmatrix.harness.model.repeats import repeated
-from opmatrix.harness.worker.protocol import Folded, Launch, Placed
+from opmatrix.harness.worker.patches import Patch, most_bytes, patches_in
+from opmatrix.harness.worker.protocol import Folded, Launch
 from opmatrix.harness.worker.threads import in_threads
 
 LARGE_GAPS = 2**26  # bytes; past this, an arena is folded even if no axis is
@@ -28,10 +28,10 @@ class Tiles:
     corners: Mapping[str, Array]  # in each full-size output: a row of indices for each tile
     differs: bool = False  # one tile, with other bits than the first copy
 
-    def box(self, name: str) -> Box:
-        """Of the first tile, in the full-size output."""
-        sides = zip(self.corners[name][0].tolist(), self.parts[name], strict=True)
-        return tuple(slice(start, start + part.stop - part.start) for start, part in sides)
+    def values(self, name: str, first_copy: Array, patches: Mapping[str, Patch]) -> Array:
+        """What one output holds in each of them."""
+        values = first_copy[self.parts[name]]
+        return patches[name].laid_over(values, self.corners[name][0]) if self.differs else values
 
 
 def arena_for(case: Case) -> Arena:
@@ -46,60 +46,58 @@ def arena_for(case: Case) -> Arena:
 
 
 class FoldedArena(Arena):
-    """A launch leaves the first copy of each output element. If other copies differ, the full outputs follow it."""
+    """A launch leaves the first copy of each output element. If other copies differ, patches follow it."""
 
     def __init__(self, folding: Folding, full: Arena) -> None:
         super().__init__(folding.short.inputs, folding.short.outputs)
         self.folding, self.full = folding, full
-        self._whole = Arena([], [packed(replace(tensor, into=None), tensor.shape) for tensor in full.outputs])
 
     @property
     def shared_size(self) -> int:
-        return self.size + self._whole.size
+        return self.size + most_bytes(self.full.outputs)
 
     def request(self, engine: str, prefill: tuple[int, int]) -> Launch:
-        wholes = {each.name: Placed(each, self.size + self._whole.starts[each.name]) for each in self._whole.outputs}
-        shorts = {each.name: Placed(each, self.starts[each.name]) for each in (*self.inputs, *self.outputs)}
+        tensors = zip((*self.full.inputs, *self.full.outputs), (*self.inputs, *self.outputs), strict=True)
         folded = [
-            Folded(tensor, self.folding.repeats(tensor), shorts[tensor.name], wholes.get(tensor.name))
-            for tensor in (*self.full.inputs, *self.full.outputs)
+            Folded(tensor, self.folding.repeats(tensor), short, self.starts[short.name], short in self.outputs)
+            for tensor, short in tensors
         ]
-        return Launch(engine, self.full.starts, self.full.size, prefill, folded=folded)
+        return Launch(engine, self.full.starts, self.full.size, prefill, folded=folded, patches_start=self.size)
 
     def damage_at(self, byte: int, count: int) -> Damage:
         return self.full.damage_at(byte, count)
 
-    def whole_outputs(self, memory: Array) -> dict[str, Array]:
-        """Views of the full-size outputs, if the launch left them."""
-        if memory.size == self.size:
-            return {}
-        return {x.name: strided.view(self._whole.at(memory[self.size :], x), x) for x in self._whole.outputs}
+    def patches(self, memory: Array) -> dict[str, Patch]:
+        return patches_in(memory[self.size :], self.full.outputs) if memory.size > self.size else {}
 
-    def with_whole_outputs(self, memory: Array) -> Array:
-        """A copy in which they alone are set."""
-        copy, given, short = np.zeros(self.shared_size, np.uint8), self.whole_outputs(memory), self.read(memory)
-        for tensor, whole in zip(self.outputs, self.whole_outputs(copy).values(), strict=True):
-            whole[...] = given[tensor.name] if given else repeated(short[tensor.name], self.folding.repeats(tensor))
-        return copy
+    def whole_outputs(self, memory: Array) -> dict[str, Array]:
+        """Copies, at their full size."""
+        short, wholes = self.read(memory), {}
+        for tensor in self.outputs:
+            wholes[tensor.name] = np.array(repeated(short[tensor.name], self.folding.repeats(tensor)))
+        for name, patch in self.patches(memory).items():
+            wholes[name][tuple(slice(*side) for side in patch.bounds)] = patch.values
+        return wholes
 
     def tiles(self, memory: Array) -> list[Tiles]:
         """They cover each element of the outputs once. Those that equal the first copy come first."""
-        short, whole = self.read(memory), self.whole_outputs(memory)
+        short, patches = self.read(memory), self.patches(memory)
         groups = list(map(self._tiles, product(*map(self._alike, range(len(self.folding.axes))))))
-        if not whole:
+        if not patches:
             return groups
 
-        def equals_first_copy(tile: Tiles) -> bool:
-            pairs = ((whole[name][tile.box(name)], short[name][tile.parts[name]]) for name in whole)
-            return all((got.view(f"u{got.itemsize}") == first.view(f"u{got.itemsize}")).all() for got, first in pairs)
+        def has_other_bits(tile: Tiles) -> bool:
+            pairs = ((tile.values(name, first, patches), first[tile.parts[name]]) for name, first in short.items())
+            return any((got.view(f"u{got.itemsize}") != first.view(f"u{got.itemsize}")).any() for got, first in pairs)
 
         alike, differing = [], list[Tiles]()
         for group in groups:
-            count = len(next(iter(group.corners.values())))
-            singles = [_some(group, slice(number, number + 1), differs=True) for number in range(count)]
-            same = np.fromiter(in_threads(equals_first_copy, singles), bool, count)
-            alike += [_some(group, same, differs=False)] if same.any() else []
-            differing += [singles[number] for number in np.flatnonzero(~same)]
+            differs = np.any([_meet(group, name, patch) for name, patch in patches.items()], axis=0)
+            suspects = [_some(group, slice(number, number + 1), True) for number in np.flatnonzero(differs)]
+            confirmed = list(in_threads(has_other_bits, suspects))
+            differs[differs.copy()] = confirmed
+            alike += [] if differs.all() else [_some(group, ~differs, False)]
+            differing += compress(suspects, confirmed)
         return [*alike, *differing]
 
     def _alike(self, number: int) -> list[Sequence[int]]:
@@ -126,6 +124,12 @@ class FoldedArena(Arena):
                 corner[:, place] = np.array([each.start for each in stretches])[own]
             parts[tensor.name], corners[tensor.name] = tuple(part), corner
         return Tiles(parts, corners)
+
+
+def _meet(tiles: Tiles, name: str, patch: Patch) -> Array:
+    """Which of the tiles have a part in the patch."""
+    corners, shape = tiles.corners[name], [part.stop - part.start for part in tiles.parts[name]]
+    return ((corners < patch.bounds[:, 1]) & (corners + shape > patch.bounds[:, 0])).all(1)
 
 
 def _some(tiles: Tiles, chosen: slice | Array, differs: bool) -> Tiles:

@@ -54,7 +54,7 @@ class Folding:
     def short(self) -> Graph:
         """The graph whose reference is computed. Its tensors have no gaps."""
         tensors = {
-            name: packed(tensor, tuple(each.short_length for each in self.repeats(tensor)))
+            name: _packed(tensor, tuple(each.short_length for each in self.repeats(tensor)))
             for name, tensor in self.graph.tensors.items()
         }
         nodes = tuple(
@@ -79,7 +79,7 @@ class Folding:
         }
 
 
-def packed(tensor: Tensor, shape: Shape) -> Tensor:
+def _packed(tensor: Tensor, shape: Shape) -> Tensor:
     """With this shape and no gaps, and its axes in the same order."""
     stored = tuple(1 if axis in tensor.expanded_axes else size for axis, size in enumerate(shape))
     order = tuple(sorted(range(len(shape)), key=lambda axis: -tensor.strides[axis]))

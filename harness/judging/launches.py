@@ -137,10 +137,10 @@ class Launches:
             return Result(again)
         if same_bytes(first, again):
             return result
-        first, again = (round.without_undefined(each, declared) for each in (first, again))
-        if same_bytes(first, again):
-            return result
-        message = f"a second launch on the same inputs changed {np.count_nonzero(first != again):,} bytes"
+        changed = np.count_nonzero(round.defined_bytes(first, declared) != round.defined_bytes(again, declared))
+        if not changed:  # they differ in undefined elements, or outside the outputs
+            return replace(result, trouble=round.damage(again))
+        message = f"a second launch on the same inputs changed {changed:,} bytes"
         return replace(result, trouble=Verdict("fail", "unstable", "run", message, error_ratio=result.ratio))
 
     def _launch(self, engine: Engine, round: Round, declared: frozenset[str]) -> Array | Verdict:

@@ -26,6 +26,7 @@ from opmatrix.harness.numerics.compare import Comparison, as_numbers, bound_of, 
 from opmatrix.harness.numerics.draw import DataKind
 from opmatrix.harness.numerics.estimate import Estimate
 from opmatrix.harness.ops.blending import held_name
+from opmatrix.harness.worker.patches import Patch
 from opmatrix.harness.worker.threads import in_threads
 
 KEPT_IN_MEMORY = 2**22  # bytes of a wrong output; a hundred engines may each leave one
@@ -41,7 +42,7 @@ class Result:
     mismatches: dict[str, Mismatch] = field(default_factory=dict)  # by output
     # These are kept if any output is wrong, to be judged again. The last two are for a folded case.
     outputs: dict[str, Array] = field(default_factory=dict)
-    whole_outputs: dict[str, Array] = field(default_factory=dict)
+    patches: dict[str, Patch] = field(default_factory=dict)
     tiles: Sequence[Tiles] = ()
     # By output and declarations: whether a wrong output is within the bound that these give.
     covered: dict[tuple[str, frozenset[str]], bool] = field(default_factory=dict)
@@ -95,7 +96,7 @@ class Round:
         """Judge the memory that a launch left. This overwrites `after`."""
         written = Result(outputs=self.arena.read(after))
         if isinstance(self.arena, FoldedArena):
-            written.whole_outputs, written.tiles = self.arena.whole_outputs(after), self.arena.tiles(after)
+            written.patches, written.tiles = self.arena.patches(after), self.arena.tiles(after)
         result, totals = Result(), {tensor.name: Comparison(0.0) for tensor in self.arena.outputs}
         for look in self._looks(written, self.arena.outputs, declared):
             name = look.tensor.name
@@ -114,31 +115,32 @@ class Round:
                 mismatch.relative_error = total.relative(total.error_norm)
         if result.mismatches:
             result.outputs, result.tiles = {name: _kept(each) for name, each in written.outputs.items()}, written.tiles
-            for name, whole in written.whole_outputs.items():
-                result.whole_outputs[name] = _kept(whole, [each.box(name) for each in written.tiles if each.differs])
-        if damage := self.arena.find_damage(self.image, after[: self.arena.size]):
-            return Result(Verdict("fail", damage.reason, "run", damage.message, tensor=damage.tensor))
-        return result
+            result.patches = {name: Patch(each.bounds, _kept(each.values)) for name, each in written.patches.items()}
+        return Result(damage) if (damage := self.damage(after)) else result
+
+    def damage(self, after: Array) -> Verdict | None:
+        """What a launch changed outside the outputs' elements. This overwrites `after`."""
+        damage = self.arena.find_damage(self.image, after[: self.arena.size])
+        return damage and Verdict("fail", damage.reason, "run", damage.message, tensor=damage.tensor)
 
     def covers(self, result: Result, name: str, declared: frozenset[str]) -> bool:
         """Whether this one of a launch's outputs is within the bound that these declarations give."""
         looks = self._looks(result, [tensor for tensor in self.arena.outputs if tensor.name == name], declared)
         return all(look.comparison.wrong is None for look in looks)
 
-    def without_undefined(self, memory: Array, declared: frozenset[str]) -> Array:
-        """A copy with zeros in the outputs' undefined elements."""
-        arena = self.arena
-        memory = arena.with_whole_outputs(memory) if isinstance(arena, FoldedArena) else memory.copy()
+    def defined_bytes(self, memory: Array, declared: frozenset[str]) -> Array:
+        """Those of the outputs' elements, with zeros in the undefined ones."""
+        arena, answers, pieces = self.arena, self.trial.expected(declared), []
+        outputs = arena.whole_outputs(memory) if isinstance(arena, FoldedArena) else arena.read(memory.copy())
         for tensor in arena.outputs:
-            if (undefined := self.trial.expected(declared)[tensor.name].undefined) is None:
-                continue
-            if isinstance(arena, FoldedArena):
-                arena.whole_outputs(memory)[tensor.name][repeated(undefined, arena.folding.repeats(tensor))] = 0
-            else:
-                values = strided.read(arena.at(memory, tensor), tensor).copy()
+            values = np.ascontiguousarray(outputs[tensor.name])
+            if (undefined := answers[tensor.name].undefined) is not None:
+                undefined = np.broadcast_to(undefined, tensor.shape)
+                if isinstance(arena, FoldedArena):
+                    undefined = repeated(undefined, arena.folding.repeats(tensor))
                 values[undefined] = 0
-                strided.write(arena.at(memory, tensor), tensor, values)
-        return memory
+            pieces.append(values.reshape(-1).view(np.uint8))
+        return np.concatenate(pieces)
 
     def _looks(self, written: Result, tensors: Sequence[Tensor], declared: frozenset[str]) -> Iterator[_Look]:
         firsts = {name: np.ascontiguousarray(values) for name, values in written.outputs.items()}
@@ -149,10 +151,7 @@ class Round:
             outputs = firsts
             if not tiles:
                 return [self._look(each, None, outputs[each.name], outputs, declared) for each in tensors]
-            got = {
-                name: written.whole_outputs[name][tiles.box(name)] if tiles.differs else values[tiles.parts[name]]
-                for name, values in firsts.items()
-            }
+            got = {name: tiles.values(name, first, written.patches) for name, first in firsts.items()}
             if tiles.differs and jointly:
                 outputs = {name: values.copy() for name, values in firsts.items()}
                 for name, values in outputs.items():
@@ -205,7 +204,7 @@ class Round:
         add(mismatch.wrong, comparison.wrong, comparison.worst)
         before = strided.read(self.arena.at(self.image, tensor), tensor)[tiles.parts[tensor.name] if tiles else ...]
         bits = f"u{got.itemsize}"
-        same = comparison.wrong[flat.view(bits)[comparison.wrong] == before.view(bits).flat[comparison.wrong]]
+        same = comparison.wrong[(got.view(bits) == before.view(bits)).reshape(-1)[comparison.wrong]]
         if len(same):
             add(mismatch.untouched, same, same[0])
         # A wrong value may equal an 8-bit prefill by chance, or the data that the output held.
@@ -232,14 +231,12 @@ def _part_of(expected: Estimate, box: Box) -> Estimate:
     return replace(expected.rearranged(part), also=tuple(map(part, expected.also)), undefined=undefined)
 
 
-def _kept(values: Array, boxes: Sequence[Box] = ((),)) -> Array:
-    """A copy that holds at least these boxes."""
+def _kept(values: Array) -> Array:
     if values.nbytes <= KEPT_IN_MEMORY:
         return values.copy()
     with tempfile.TemporaryFile() as file:
         kept = np.memmap(file, values.dtype, "w+", shape=values.shape)
-    for box in boxes:
-        kept[box] = values[box]
+    kept[...] = values
     return kept
 
 

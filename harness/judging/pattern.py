@@ -13,7 +13,6 @@ MOST_BARS = 32
 MOST_LISTED = 4
 # A pattern is named only if elements that go wrong at random would form it less often than this.
 CHANCE = 1e-3
-BLOCK = 2**16  # positions at a time, so that the temporaries stay in the cache
 SPACE = ("plane", "row", "column")
 
 
@@ -51,27 +50,28 @@ class WrongElements:
         """`positions` are flat, row-major and distinct, in a tile of this shape. Each row of `corners` starts one."""
         tile, corners = tile or self._shape, np.zeros((1, len(self._shape)), int) if corners is None else corners
         self._count += len(positions) * len(corners)
-        for start in range(0, len(positions), BLOCK):
-            block = positions[start : start + BLOCK]
-            firsts = corners + np.unravel_index(block.min(), tile)
-            self._first = min(self._first, int(np.ravel_multi_index(tuple(firsts.T), self._shape).min()))
-            indices = np.unravel_index(block, tile)
-            for axis in self._axes:
-                axis.add(indices[axis.place], corners[:, axis.place])
-            if self._plane:
-                self._on_border += self._count_on_border(indices, tile, corners)
+        if not len(positions):
+            return
+        firsts = corners + np.unravel_index(positions.min(), tile)
+        self._first = min(self._first, int(np.ravel_multi_index(tuple(firsts.T), self._shape).min()))
+        wrong = np.zeros(tile, bool)
+        wrong.reshape(-1)[positions] = True
+        for axis in self._axes:
+            others = tuple(place for place in range(wrong.ndim) if place != axis.place)
+            axis.add(wrong.sum(others), corners[:, axis.place])
+        if self._plane:
+            self._on_border += self._count_on_border(wrong, corners)
 
-    def _count_on_border(self, indices: Sequence[Array], tile: Shape, corners: Array) -> int:
-        # For each tile, the indices in it of the plane's first and last row and column; -1 if it has none.
-        ends = [(axis.place, end) for axis in self._plane for end in (0, axis.length - 1)]
-        inside = [
-            np.where((at := end - corners[:, place]) < tile[place], np.maximum(at, -1), -1) for place, end in ends
-        ]
-        count = 0
-        for borders, times in zip(*np.unique(np.stack(inside, 1), axis=0, return_counts=True), strict=True):
-            on_each = [indices[place] == border for (place, _), border in zip(ends, borders, strict=True)]
-            count += int(times) * int(np.count_nonzero(np.any(on_each, axis=0)))
-        return count
+    def _count_on_border(self, wrong: Array, corners: Array) -> int:
+        places, lengths = [axis.place for axis in self._plane], [axis.length for axis in self._plane]
+        sizes = np.array(wrong.shape)[places]
+        # For each tile: whether it has the plane's first row and column, and whether it has the last ones.
+        borders = np.hstack([corners[:, places] == 0, corners[:, places] + sizes == lengths]).astype(int)
+        count, plane = 0, np.moveaxis(wrong, places, (0, 1))
+        for (top, left, bottom, right), times in zip(*np.unique(borders, axis=0, return_counts=True), strict=True):
+            inside = plane[top : sizes[0] - bottom, left : sizes[1] - right]
+            count += int(times) * (np.count_nonzero(wrong) - np.count_nonzero(inside))
+        return int(count)
 
     def pattern(self) -> str:
         """Such as "only the last channel; every row from 128 on". Empty if they may as well lie at random."""
@@ -106,13 +106,11 @@ class _Axis:
         self._shift = ((length - 1) // MOST_BARS).bit_length()
         self._bars = np.zeros(((length - 1) >> self._shift) + 1, np.int64)
 
-    def add(self, indices: Array, starts: Array) -> None:
-        """The same indices from each of these starts."""
-        lowest = indices.min()
-        counts = np.bincount(indices - lowest)
+    def add(self, counts: Array, starts: Array) -> None:
+        """So many wrong elements at each index, counted from each of these starts."""
         present = np.flatnonzero(counts)
         for start, times in zip(*np.unique(starts, return_counts=True), strict=True):
-            at = start + lowest + present
+            at = start + present
             self.hit[at] = True
             self._bars += times * np.bincount(at >> self._shift, counts[present], len(self._bars)).astype(np.int64)
 

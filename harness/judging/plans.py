@@ -81,7 +81,7 @@ class Plans:
         if isinstance(answer, Done):
             ran: Ran = answer.value
             damage = arena.damage_at(*ran.stray) if ran.stray else None
-            return Launched(shared if ran.copies_differ else memory, ran.overran_workspace, damage)
+            return Launched(shared[: arena.size + ran.patch_bytes], ran.overran_workspace, damage)
         assert isinstance(answer, Stopped)
         if answer.kind == "refused" and (answer.wrote or not same_bytes(image, memory)):
             self.replace_worker()

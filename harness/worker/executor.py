@@ -153,7 +153,7 @@ class Executor:
         device.download(guard, workspace + plan.workspace)
         if self.backend.kind == "gpu" and size > KEPT_BYTES:  # other workers may be waiting for it
             self._release()
-        return Ran(guard.tobytes() != bytes([after]) * GUARD, self._findings.stray, self._findings.copies_differ)
+        return Ran(guard.tobytes() != bytes([after]) * GUARD, *self._findings)
 
     @cached_property
     def _staging(self) -> Staging:

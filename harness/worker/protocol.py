@@ -44,20 +44,14 @@ class Prepare:
         return "validate" if self.until == "validate" else "build"
 
 
-class Placed(NamedTuple):
-    """A tensor in the shared memory."""
-
-    tensor: Tensor
-    start: int
-
-
 class Folded(NamedTuple):
     """A tensor on the device that is made of a short one in the shared memory."""
 
     tensor: Tensor
     repeats: Sequence[Repeat]  # for each axis
-    short: Placed
-    whole: Placed | None  # where an output goes at its full size, if its copies differ
+    short: Tensor
+    short_start: int
+    is_output: bool
 
 
 @dataclass
@@ -70,6 +64,7 @@ class Launch:
     prefill: tuple[int, int]  # the bytes in the workspace, and after it
     stage: Stage = "run"
     folded: Sequence[Folded] = ()
+    patches_start: int = 0  # in the shared memory
 
 
 class Stray(NamedTuple):
@@ -83,7 +78,7 @@ class Ran(NamedTuple):
     overran_workspace: bool
     # Only for a folded launch. Of any other the parent gets every byte, and looks for itself.
     stray: Stray | None = None
-    copies_differ: bool = False
+    patch_bytes: int = 0  # 0 if all copies of the outputs have the same bits
 
 
 @dataclass

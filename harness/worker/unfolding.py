@@ -5,7 +5,6 @@ The full size never exists on the host: it passes through a few small buffers, a
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import chain, cycle, product
 from typing import NamedTuple, TypeVar
@@ -17,7 +16,8 @@ from opmatrix.harness.model.backend import Device
 from opmatrix.harness.model.dtypes import DTYPES, Array
 from opmatrix.harness.model.graph import Shape
 from opmatrix.harness.model.repeats import Repeat, repeated
-from opmatrix.harness.worker.protocol import Folded, Launch, Placed, Stray
+from opmatrix.harness.worker.patches import Patch, patches_in, write_table
+from opmatrix.harness.worker.protocol import Folded, Launch, Stray
 from opmatrix.harness.worker.threads import THREADS, in_threads
 
 BLOCK_BYTES = 2**23
@@ -59,15 +59,19 @@ class _Layout:
 
     def __init__(self, folded: Folded, start: int, shared: Array) -> None:
         tensor = folded.tensor
-        self.start, self.folded, self._shared = start, folded, shared
+        self.start, self.folded = start, folded
         self._bits = np.dtype(f"u{DTYPES[tensor.dtype].numpy.itemsize}")
         self._order = sorted(range(len(tensor.shape)), key=lambda axis: -tensor.strides[axis])
         self.strides = tuple(tensor.strides[axis] * self._bits.itemsize for axis in self._order)
         self.repeats = [folded.repeats[axis] if tensor.strides[axis] else Repeat(1, 1) for axis in self._order]
-        self.short = self.in_shared(folded.short)
+        self.short = self.as_stored(strided.view(shared[folded.short_start :], folded.short))
 
-    def in_shared(self, placed: Placed) -> Array:
-        return strided.view(self._shared[placed.start :], placed.tensor).view(self._bits).transpose(self._order)
+    def as_stored(self, values: Array) -> Array:
+        return values.view(self._bits).transpose(self._order)
+
+    def bounds(self, box: Sequence[range]) -> Array:
+        """For each axis, in the tensor's own order, the start and the stop."""
+        return np.array([(side.start, side.stop) for side in box])[np.argsort(self._order)]
 
     def elements(self, memory: Array, shape: Shape) -> Array:
         return np.ndarray(shape, self._bits, memory, 0, self.strides)
@@ -100,7 +104,7 @@ class _Block:
     """Boxes of one tensor that hold the same bytes."""
 
     def __init__(self, layout: _Layout, boxes: Sequence[Sequence[range]]) -> None:
-        self.layout, self.boxes = layout, boxes
+        self.layout, self.boxes, self.name = layout, boxes, layout.folded.tensor.name
         self.shape = tuple(map(len, boxes[0]))
         self.nbytes = layout.nbytes(self.shape)
         corners = np.array([[side.start for side in box] for box in boxes])
@@ -136,10 +140,9 @@ class _Expected(NamedTuple):
     output: _Block | None = None
 
 
-@dataclass
-class Findings:
+class Findings(NamedTuple):
     stray: Stray | None = None
-    copies_differ: bool = False
+    patch_bytes: int = 0
 
 
 class Unfolded:
@@ -148,11 +151,15 @@ class Unfolded:
     def __init__(self, staging: Staging, base: int, request: Launch, shared: Array) -> None:
         self._staging, self._device, self._base = staging, staging.device, base
         self._fill = int(shared[0])  # the first byte of a guard
+        self._patch_room = shared[request.patches_start :]
+        self._output_tensors = [each.tensor for each in request.folded if each.is_output]
         overwritten = {each.tensor.into for each in request.folded}
         own = (each for each in request.folded if each.tensor.name not in overwritten)
         layouts = (_Layout(each, base + request.starts[each.tensor.name], shared) for each in own)
         self._blocks = {layout: layout.blocks() for layout in layouts}
-        self._outputs = [block for layout, blocks in self._blocks.items() if layout.folded.whole for block in blocks]
+        self._outputs = [
+            block for layout, blocks in self._blocks.items() if layout.folded.is_output for block in blocks
+        ]
         taken = sorted((start, start + block.nbytes) for block in self._all_blocks() for start in block.starts)
         edges = [base, *chain.from_iterable(taken), base + request.size]
         self._gaps = [range(start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=True) if stop > start]
@@ -168,23 +175,37 @@ class Unfolded:
                     self._staging.upload(block.starts, content)
 
     def download(self) -> Findings:
-        """Brings back the first copy of each output element. If any other copy differs, it brings back all."""
+        """Brings back the first copy of each output element. Where other copies differ, it brings back those too."""
         firsts = ((block, block.starts[0], block.nbytes) for block in self._outputs if block.has_first_copies())
         for block, memory in self._staging.downloaded(firsts):
             block.keep_first_copies(memory)
         expected = ((each, each.start, each.content.size) for each in self._unconfirmed())
         found = list(in_threads(_compared, self._staging.downloaded(expected)))
-        copies_differ = any(each.copies_differ for each in found)
-        if strays := [each.stray for each in found if each.stray]:
+        if strays := [each for each in found if isinstance(each, Stray)]:
             return Findings(Stray(min(strays).first - self._base, sum(each.nbytes for each in strays)))
-        if copies_differ:
-            boxes = (
-                ((block, box), start, block.nbytes)
-                for block in self._outputs
-                for box, start in zip(block.boxes, block.starts, strict=True)
-            )
-            list(in_threads(_keep_box, self._staging.downloaded(boxes)))
-        return Findings(None, copies_differ)
+        differing = {each for each in found if isinstance(each, int)}
+        return Findings(None, self._download_patches(differing) if differing else 0)
+
+    def _download_patches(self, differing: set[int]) -> int:
+        """For each output, the least box around the blocks that start at these pointers."""
+        places = {
+            start: (block, block.layout.bounds(box))
+            for block in self._outputs
+            for box, start in zip(block.boxes, block.starts, strict=True)
+        }
+        around: dict[str, Array] = {}
+        for block, bounds in map(places.__getitem__, differing):
+            both = np.hstack([bounds, around.get(block.name, bounds)])
+            around[block.name] = np.stack([both.min(1), both.max(1)], 1)
+        nbytes = write_table(self._patch_room, self._output_tensors, around)
+        patches = patches_in(self._patch_room, self._output_tensors)
+        targets = (
+            ((block, target), start, block.nbytes)
+            for start, (block, bounds) in places.items()
+            if (target := _within(patches[block.name], bounds)).size
+        )
+        list(in_threads(_keep, self._staging.downloaded(targets)))
+        return nbytes
 
     def _clear(self, blocks: Sequence[_Block]) -> None:
         for block in blocks:
@@ -205,30 +226,36 @@ class Unfolded:
                 by_length[min(BLOCK_BYTES, gap.stop - start)].append(start)
         gaps = ((starts, blank[:length], None) for length, starts in by_length.items())
         blocks = self._contents(list(self._all_blocks()))
-        tensors = ((block.starts, content, block if block.layout.folded.whole else None) for block, content in blocks)
+        tensors = (
+            (block.starts, content, block if block.layout.folded.is_output else None) for block, content in blocks
+        )
         for starts, content, output in chain(gaps, tensors):
             if not self._staging.confirms(starts, content):
                 yield from (_Expected(start, content, output) for start in starts)
 
 
-def _compared(downloaded: tuple[_Expected, Array]) -> Findings:
+def _compared(downloaded: tuple[_Expected, Array]) -> Stray | int | None:
+    """The bytes that must not have changed, if any. Else the block's start, if an output's elements differ."""
     (start, content, output), memory = downloaded
     if not _differ(content, memory):
-        return Findings()
+        return None
     if output:  # its elements are the judge's business, and what lies between them is not
         output.layout.elements(memory, output.shape)[...] = output.layout.elements(content, output.shape)
         if not _differ(content, memory):
-            return Findings(copies_differ=True)
+            return start
     changed = content != memory
-    return Findings(Stray(start + int(changed.argmax()), int(np.count_nonzero(changed))))
+    return Stray(start + int(changed.argmax()), int(np.count_nonzero(changed)))
 
 
 def _differ(first: Array, second: Array) -> bool:
     return not strided.equal_at(first.ctypes.data, second.ctypes.data, first.size)
 
 
-def _keep_box(downloaded: tuple[tuple[_Block, Sequence[range]], Array]) -> None:
-    (block, box), memory = downloaded
-    assert block.layout.folded.whole
-    whole = block.layout.in_shared(block.layout.folded.whole)
-    whole[tuple(slice(side.start, side.stop) for side in box)] = block.layout.elements(memory, block.shape)
+def _within(patch: Patch, bounds: Array) -> Array:
+    """A block's part of the patch. It is all inside or all outside, since the patch ends where blocks do."""
+    return patch.values[tuple(slice(*side) for side in np.maximum(bounds - patch.bounds[:, :1], 0))]
+
+
+def _keep(downloaded: tuple[tuple[_Block, Array], Array]) -> None:
+    (block, target), memory = downloaded
+    block.layout.as_stored(target)[...] = block.layout.elements(memory, block.shape)
