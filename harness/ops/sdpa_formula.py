@@ -194,7 +194,7 @@ class Gradients:
             per_head, spared = attention.over_pairs(port, _transposed(a), b, self.p.value.mT)
             gradient = self._for_each_group(per_head, port)
             if spared.ndim:  # one head spoils its group
-                spared = spared.reshape(*gradient.value.shape[:2], -1, *gradient.value.shape[2:]).any(2)
+                spared = np.asarray(spared.reshape(*gradient.value.shape[:2], -1, *gradient.value.shape[2:]).any(2))
             results |= written(port, _or_nan(gradient, spared | blind.any((1, 2, 3), keepdims=True)))
         if "dbias" in self.node:
             results["dbias"] = self._dbias()
