@@ -12,7 +12,7 @@ from opmatrix.backends.cpu.backend import Cpu
 from opmatrix.harness.casefile.resolve import resolve
 from opmatrix.harness.judging.data_kinds import REAL
 from opmatrix.harness.judging.trials import Trial
-from opmatrix.harness.ops.sdpa_geometry import alibi_slopes
+from opmatrix.harness.ops.sdpa_geometry import alibi_slopes, query_sees_no_key, visible
 
 torch = pytest.importorskip("torch")
 
@@ -25,6 +25,18 @@ FORMS = {
     "packed": LENGTHS | {"q": [1, HEADS, 13, SIZE], "k": [1, 2, 19, SIZE], "ragged": True},
     "paged": LENGTHS | {"q": [BATCH, HEADS, 4, SIZE], "k": [5, 2, PAGE, SIZE], "page_table": [BATCH, 1, 3, 1]},
 }
+
+
+def test_a_query_sees_no_key_where_a_row_of_the_band_is_empty():
+    rng, answers = random.Random(0), set()
+    for _ in range(200):
+        shapes = {port: [1, 1, rng.randint(1, 6), SIZE] for port in "qk"}
+        bounds = {"left_bound": rng.choice([-1, 1, 2, 4]), "right_bound": rng.choice([-1, 0, 2])}
+        corner = {"diagonal_alignment": rng.choice(["top_left", "bottom_right"])}
+        (node,) = resolve({"op": "sdpa"} | shapes | bounds | corner).nodes
+        answers.add(answer := query_sees_no_key(node))
+        assert answer == (not visible(node).any(axis=1).all()), (shapes, bounds, corner)
+    assert answers == {False, True}
 
 
 def test_alibi_slopes():

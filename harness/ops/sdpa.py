@@ -13,7 +13,7 @@ from opmatrix.harness.ops.independence import Independent, each_of
 from opmatrix.harness.ops.indices import stated_values
 from opmatrix.harness.ops.sdpa_data import draw_inputs
 from opmatrix.harness.ops.sdpa_formula import Attention, Gradients, forward
-from opmatrix.harness.ops.sdpa_geometry import band, longest, room, sequence_count
+from opmatrix.harness.ops.sdpa_geometry import band, longest, query_sees_no_key, room, sequence_count
 from opmatrix.harness.ops.sdpa_rules import RULES
 from opmatrix.harness.ops.sdpa_traits import attention_traits
 from opmatrix.harness.ops.trait import Traits
@@ -78,6 +78,7 @@ class SdpaOp(Op):
     facts: ClassVar[Mapping[str, Callable[[Node], Any]]] = {
         "min_seq_len_q": partial(_shortest, "seq_len_q"),
         "min_seq_len_kv": partial(_shortest, "seq_len_kv"),
+        "query_sees_no_key": query_sees_no_key,
     }
 
     def implied_ports(self, attrs: Attrs) -> Collection[str]:

@@ -46,6 +46,22 @@ def visible(node: Node) -> Array:
     return in_band(node, ahead(node, queries, keys, keys - queries))
 
 
+def query_sees_no_key(node: Node) -> bool | None:
+    """Whether the band or the lengths hide every key from some query. None where the seed draws the lengths."""
+    lengths = []
+    for port in "qk":
+        fixed = fixed_values(node[LENGTHS[port]]) if LENGTHS[port] in node else np.array([room(node, port)])
+        if fixed is None:
+            return None
+        lengths.append(fixed.ravel())
+    queries, keys = np.broadcast_arrays(*lengths)
+    left, right, bottom_right = band(node)
+    diagonal = keys - queries if bottom_right else 0
+    first_ends_early = right is not None and diagonal + right < 0
+    last_starts_late = left is not None and diagonal + queries - left >= keys
+    return bool(np.any((queries > 0) & ((keys == 0) | first_ends_early | last_starts_late)))
+
+
 def alibi_slopes(heads: int) -> Array:
     """A geometric series down to 2^-8. Heads beyond a power of two take every other slope of twice as many heads."""
     whole = 2 ** (heads.bit_length() - 1)
