@@ -52,8 +52,9 @@ def _may_transform(node: Node, x: str, w: str) -> bool:
 
     In 16 bits a transform's bound checks little, so it is declared only where one has been seen in use.
     """
-    plain = {*node.attrs["stride"], *node.attrs["dilation"], node.attrs["groups"]} == {1}
-    return node[x].dtype in ("fp32", "fp64") or (plain and node[w].shape[2:] == (5, 5))
+    dense = {*node.attrs["stride"], *node.attrs["dilation"]} == {1}
+    groups_allow = node.attrs["groups"] == 1 or (node.op == "conv_fprop" and node[w].shape[1] > 1)
+    return node[x].dtype in ("fp32", "fp64") or (dense and groups_allow and node[w].shape[2:] == (5, 5))
 
 
 def _engines(problem: Problem, x: str, w: str) -> list[Engine]:
@@ -79,7 +80,10 @@ def _engines(problem: Problem, x: str, w: str) -> list[Engine]:
             if node.op != "conv_fprop":  # its gradients are slow2d's
                 name = "slow2d"
             engine = replace(engine, arithmetic=TRANSFORMS if node.op == "conv_fprop" else ())
-        if name.startswith("cudnn") and node[x].dtype == "fp32":
-            found.setdefault(f"{name}_tf32", replace(engine, arithmetic=("tf32", *TRANSFORMS)))
+        if name.startswith("cudnn"):
+            # Few of cuDNN's engines promise to keep a NaN in its place, and PyTorch does not ask for one that does.
+            engine = replace(engine, arithmetic=(*engine.arithmetic, "spreads_nonfinite"))
+            if node[x].dtype == "fp32":
+                found.setdefault(f"{name}_tf32", replace(engine, arithmetic=("tf32", *engine.arithmetic)))
         found.setdefault(name, engine)
     return [replace(engine, name=name) for name, engine in found.items()] or [Engine()]

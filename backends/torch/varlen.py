@@ -5,7 +5,7 @@ import torch
 from opmatrix.backends.torch.call import Call, Engine, Kernel, Problem
 from opmatrix.backends.torch.library import aten, gradients
 from opmatrix.harness.model.graph import Node
-from opmatrix.harness.ops.sdpa_geometry import band, longest, score_scale
+from opmatrix.harness.ops.sdpa_geometry import band, longest, query_sees_no_key, score_scale
 
 NO_MASK, TOP_LEFT, BOTTOM_RIGHT = range(3)  # the efficient kernel's causal masks
 
@@ -35,9 +35,11 @@ def sdpa(problem: Problem) -> tuple[Kernel, list[Engine]]:
 def _engines(node: Node) -> list[Engine]:
     left, right, bottom_right = band(node)
     has_band, same_lengths = (left, right) != (None, None), node["seq_len_q"].name == node["seq_len_kv"].name
+    # The efficient kernel's diagonal is unsigned, and PyTorch warns of more queries than keys under this mask.
+    enough_keys = not (has_band and bottom_right) or same_lengths or query_sees_no_key(node) is False
     usable = {
         "flash": node["q"].dtype != "fp32" and (bottom_right or same_lengths or not has_band),
-        "efficient": len({node[port].shape[1] for port in "qkv"}) == 1 and (right == 0 or not has_band),
+        "efficient": len({node[port].shape[1] for port in "qkv"}) == 1 and (right == 0 or not has_band) and enough_keys,
     }
     return [Engine(f"{name}_varlen", entry=name) for name in usable if usable[name]]
 

@@ -97,3 +97,9 @@ cases:
     op: moe_grouped_matmul_backward
     with: {token: [1, 65544, 8], weight: [2, 8, 8], weight.layout: channels_last, first_token_offset.fill: {values: [0, 23292]}}
     matrix: {dtype: [fp32, fp16, bf16]}
+
+  - name: product_ends_with_a_short_slice
+    description: The same sum as a plain product, with a by columns and b by rows, as in the gradient of a linear layer's weight.
+    op: matmul
+    with: {a: [8, 42252], a.strides: [1, 8], b: [42252, 8]}
+    matrix: {dtype: [fp32, fp16, bf16]}

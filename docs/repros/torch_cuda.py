@@ -499,13 +499,128 @@ def addmm_rounds_its_product():
 
 
 @repro
-def compiled_addmm_reads_c():
-    def scaled(c, a, b):
-        return c.addmm_(a, b, beta=0.0, alpha=0.5)
+def matmul_drops_its_last_terms():
+    for dtype in (FP16, BF16, torch.float32):
+        for depth in (15371, 42240, 42252, 42272):
+            a, b = torch.zeros(2, depth, 8, dtype=dtype)
+            a[-64:] = b[-64:] = 1
+            show(f"{dtype}, depth {depth}: {(a.T @ b).min()}", 64)
 
-    a = torch.ones(64, 64)
-    got, eager = (each(torch.full_like(a, torch.nan), a, a)[0, 0] for each in (torch.compile(scaled), scaled))
-    show(got, f"{eager}, as in eager mode")
+
+@repro
+def linear_gradient_drops_its_last_rows():
+    x, dy = torch.zeros(2, 42252, 64, dtype=BF16)
+    x[-12:] = dy[-12:] = 1
+    show(gradient(partial(F.linear, x), torch.ones(64, 64, dtype=BF16), dy)[0, 0], 12)
+
+
+@repro
+def efficient_attention_gradient_forgets_the_window():
+    """Each query sees only its own key, so dv is do."""
+    q, starts = torch.zeros(1, 8, 1, 32), torch.tensor([0, 8], dtype=torch.int32)
+
+    def windowed(v):
+        arguments = q, q, v, None, starts, starts, 8, 8, 0.0, 1, True
+        return torch.ops.aten._efficient_attention_forward(*arguments, window_size=1)[0]
+
+    show(gradient(windowed, q, torch.ones_like(q))[0, :, 0, 0], [1] * 8)
+
+
+@repro
+def cudnn_attention_gradient_of_low_scores():
+    for queries, keys in ((64, 64), (64, 128), (1, 128)):
+        q, k, v = (torch.rand(1, 2, length, 64, dtype=FP16) / 2 + 4 for length in (queries, keys, keys))
+        operands = [each.requires_grad_() for each in (q, -k, v)]
+        o = attend(SDPBackend.CUDNN_ATTENTION, *operands)
+        spoiled = [int(each.isnan().sum()) for each in torch.autograd.grad(o, operands, torch.ones_like(o))]
+        show(f"{queries} queries, {keys} keys: NaNs in dq, dk and dv {spoiled}", [0, 0, 0])
+
+
+@repro
+def cudnn_attention_gradient_past_2_31():
+    """The samples of do lie 2^29 elements apart, in the second half of a block of zeros."""
+    q, do = torch.randn(2, 5, 2, 16, 64, dtype=FP16)
+    far = torch.zeros(2**32 + 2**12, dtype=FP16).as_strided(do.shape, [2**29 + 256, 1024, 64, 1], 2**31).copy_(do)
+    got, right = (
+        gradient(partial(attend, backend, key=q, value=q), q, each)
+        for backend, each in ((SDPBackend.CUDNN_ATTENTION, far), (SDPBackend.MATH, do))
+    )
+    show((got - right).abs().amax((1, 2, 3)), "about 0.001 for each sample")
+
+
+@repro
+def cudnn_attention_unaligned_single_query():
+    q, k = torch.ones(2, 2, 1, 80, dtype=FP16), torch.ones(2, 2, 128, 80, dtype=FP16)
+    show(attend(SDPBackend.CUDNN_ATTENTION, unaligned(q, 1), unaligned(k, 1), k).mean(), 1)
+
+
+@repro
+def label_smoothing_overflows():
+    show(F.cross_entropy(torch.zeros(1, 8192, dtype=FP16), torch.tensor([0]), label_smoothing=0.1), 9.01)
+
+
+@repro
+def rmsnorm_past_2_32():
+    x = torch.ones(2**19 + 8, 8192, dtype=FP16)
+    x[2**19 :] = -1
+    y = F.rms_norm(x, [8192], torch.ones(8192, dtype=FP16), 1e-5)
+    show(y[[0, 2**19 - 1, 2**19, -1], 0], [1, 1, -1, -1])
+
+
+@repro
+def bilinear_gradient_past_2_31():
+    x, dy = (torch.ones(1, 33280, size, size, dtype=FP16) for size in (128, 256))
+    show(torch.ops.aten.upsample_bilinear2d_backward(dy, [256, 256], x.shape, False)[0, -1, 5, 5], 4)
+
+
+@repro
+def pooling_out_with_gaps():
+    aten, cube = torch.ops.aten, torch.randn(1, 4, 4, 4, 4).to(memory_format=torch.channels_last_3d)
+    y, index = F.max_pool3d(cube, 2, return_indices=True)
+    calls = {
+        "max_pool3d": lambda out: aten.max_pool3d_with_indices(cube, [2], out=out, indices=index.clone())[0],
+        "max_pool3d_backward": lambda out: aten.max_pool3d_with_indices_backward(
+            y, cube, 2, 2, 0, 1, False, index, grad_input=out
+        ),
+        "adaptive_avg_pool2d": lambda out: aten.adaptive_avg_pool2d(
+            torch.randn(2, 17, 9, 7).to(memory_format=NHWC), [1, 1], out=out
+        ),
+    }
+    for name, call in calls.items():
+        shape = call(torch.empty(0)).movedim(1, -1).shape
+        memory = torch.zeros(*shape[:-1], 2, shape[-1])
+        call(memory[..., 0, :].movedim(-1, 1))
+        show(f"{name}: {memory[..., 1, :].count_nonzero()} changed elements in the gaps", 0)
+
+
+@repro
+def nearest_gradient_out_strides():
+    dy, out = torch.randn(2, 8, 4), torch.zeros(2, 8, 8).transpose(1, 2)
+    call = partial(torch.ops.aten.upsample_nearest1d_backward, dy, [4], [2, 8, 8])
+    show(f"largest error {(call(grad_input=out) - call()).abs().max():.3g}", 0)
+
+
+@repro
+def depthwise_3d_wgrad_sums():
+    x, dy = torch.randn(3, 4, 9, 9, 16, dtype=FP16), torch.randn(3, 4, 3, 3, 5, dtype=FP16)
+    show_rounding(lambda x, dy: torch.nn.grad.conv3d_weight(x, [4, 1, 5, 5, 5], dy, 3, 1, groups=4), x, dy)
+
+
+@repro
+def other_cudnn_gradients_round_partial_sums():
+    w, dy = torch.randn(8, 16, 1, 7, dtype=FP16), torch.randn(2, 8, 17, 17, dtype=FP16)
+    show_rounding(lambda w, dy: torch.nn.grad.conv2d_input([2, 16, 17, 17], w, dy, padding=(0, 3)), w, dy)
+    w, dy = (torch.randn(shape, dtype=BF16).movedim(4, 1) for shape in ([32, 5, 5, 5, 1], [3, 1, 1, 3, 32]))
+    show_rounding(lambda w, dy: torch.nn.grad.conv3d_input([3, 1, 9, 9, 16], w, dy, 3, dilation=2), w, dy)
+    x, dy = (torch.randn(9, 12, 6, channels, dtype=FP16).movedim(3, 1) for channels in (3, 2))
+    show_rounding(lambda x, dy: torch.nn.grad.conv2d_weight(x, [2, 3, 1, 1], dy), x, dy)
+
+
+@repro
+def conv_3x3_has_transform_errors():
+    x, w = torch.randn(32, 32, 19, 19, dtype=BF16), torch.randn(32, 32, 3, 3, dtype=BF16)
+    for layout in (torch.contiguous_format, NHWC):
+        show_rounding(F.conv2d, x.to(memory_format=layout), w.to(memory_format=layout))
 
 
 def in_own_process(name):

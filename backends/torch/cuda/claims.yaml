@@ -11,8 +11,18 @@ allows: [tensor.empty, tensor.strides, conv.axes, pooling.axes, pooling.rank, ma
 
 # Each entry names the device, so that it excuses nothing on a ROCm build.
 known:
+  # Long products. The depths that fail are scattered; the smallest seen is 15,371.
+  - when: {op: matmul, device: &nvidia "NVIDIA*", dtype: &half [fp16, bf16], "a.shape[-1]": &deep {min: 15361}, "a.strides[-2]": 1,
+           "b.strides[-1]": 1, "c.shape[-2]": {min: 2}, "c.shape[-1]": {min: 2}}
+    reason: wrong_value
+    why: &dropped_terms At some depths, cuBLAS leaves the last terms out of a product of a by columns and b by rows.
+  - when: {op: moe_grouped_matmul_backward, device: *nvidia, dtype: fp16, "token.shape[1]": *deep}
+    reason: wrong_value
+    why: *dropped_terms
+    flaky: true  # the seed draws the groups' sizes
+
   # Pooling.
-  - when: {op: pooling_backward, device: &nvidia "NVIDIA*", mode: avg*, rank: [3, 4], engine: &plain [default, own_output], "x.strides[1]": 1,
+  - when: {op: pooling_backward, device: *nvidia, mode: avg*, rank: [3, 4], engine: &plain [default, own_output], "x.strides[1]": 1,
            "x.strides[-1]": {not: 1}, pre_padding: {not: 0}}
     reason: wrong_value
     why: &wrong_cells In NHWC, the gradient of padded average pooling lands on the wrong cells.
@@ -42,28 +52,45 @@ known:
     reason: wrong_value
     why: The queries of a sequence with no keys get whatever dq's memory held.
     flaky: true
-  - when: {op: [sdpa, sdpa_backward], device: *nvidia, engine: [flash, efficient], q.offset: &unaligned {min: 1, max: 3}}
+  - when: {op: sdpa_backward, device: *nvidia, engine: efficient_varlen, left_bound: {min: 1}}
+    reason: wrong_value
+    why: Autograd does not pass the window on to the efficient kernel's gradient.
+  - when: &far_scores {op: sdpa_backward, device: *nvidia, engine: cudnn, q.fill: uniform, k.fill: uniform, got: nan,
+                       "k.shape[2]": [64, 192], tensor: dq}
+    reason: wrong_value
+    why: With keys that end in half a tile of 128, scores far below 0 make dq NaN.
+  - when: {<<: *far_scores, "q.shape[0]": 1, "q.shape[2]": 1, "k.shape[2]": [64, 128, 192, 256], tensor: [dk, dv]}
+    reason: wrong_value
+    why: With a single query and a multiple of 64 keys, scores far below 0 make dk and dv NaN.
+  - when: {op: sdpa_backward, device: *nvidia, engine: cudnn, "do.strides[0]": {min: 536870912}}
+    reason: wrong_value
+    why: Samples of do that lie past 2^31 elements are read from the wrong place.
+  - when: {op: [sdpa, sdpa_backward], device: *nvidia, engine: ["flash*", "efficient*"], q.offset: &unaligned {min: 1, max: 3}}
     reason: run_error
     why: &alignment The fused kernels are chosen without a look at the tensors' alignment.
   - when: {op: sdpa_backward, device: *nvidia, engine: cudnn, do.offset: *unaligned}
     reason: run_error
     why: *alignment
-  - when: {op: [sdpa, sdpa_backward], device: *nvidia, engine: cudnn, q.offset: *unaligned, got: nan}
+  - when: {op: [sdpa, sdpa_backward], device: *nvidia, engine: cudnn, q.offset: *unaligned, "q.shape[2]": 1}
+    reason: run_error
+    why: *alignment
+  - when: {op: sdpa, device: *nvidia, engine: cudnn, q.offset: *unaligned, got: nan}
+    reason: wrong_value
+    why: *alignment
+  # The rows are read shifted, so a gradient that the NaN before q does not reach is wrong too.
+  - when: {op: sdpa_backward, device: *nvidia, engine: cudnn, q.offset: *unaligned}
     reason: wrong_value
     why: *alignment
   # These cases differ only in the strides of do, so the order in which they run decides which go wrong.
-  - when: {op: sdpa_backward, device: *nvidia, engine: cudnn, case: [views, gradient_views], q.layout: bhsd, k.layout: bhsd, q.offset: 0, "index[0]": 1}
+  - when: {op: sdpa_backward, device: *nvidia, engine: cudnn, case: [views, gradient_views], q.offset: 0,
+           q.layout: bhsd, k.layout: bhsd, v.layout: bhsd, q.packed: true, k.packed: true, v.packed: true}
     reason: wrong_value
-    why: &cached_graph A cached cuDNN graph is used for a gradient with other strides.
-    flaky: true
-  - when: {op: sdpa_backward, device: *nvidia, engine: cudnn, case: gradient_views, q.layout: bhsd, do.layout: bshd}
-    reason: wrong_value
-    why: *cached_graph
+    why: A cached cuDNN graph is used for a gradient with other strides.
     flaky: true
   - when: {op: [sdpa, sdpa_backward], device: *nvidia, engine: cudnn, "attn_mask.shape[-1]": 1}
     reason: run_error
     why: A mask that is broadcast along the keys ends in a misaligned address.
-  - when: {op: [sdpa, sdpa_backward], device: *nvidia, engine: cudnn, case: more_queries_than_keys, causal_mask_bottom_right: true}
+  - when: {op: [sdpa, sdpa_backward], device: *nvidia, engine: cudnn, query_sees_no_key: true, attn_mask: null}
     reason: wrong_value
     why: A row that a boolean mask hides entirely attends to every key.
   - when: {op: sdpa, device: *nvidia, engine: [flash, cudnn], causal_mask: true, attn_scale_value: {max: 0}, got: [nan, inf]}
@@ -87,7 +114,7 @@ known:
   - when: {op: sdpa, device: *nvidia, engine: flash, nonfinite: true, tensor: stats, got: inf, expected: nan}
     reason: wrong_value
     why: A row with a NaN gets the statistic of a masked row.
-  - when: {op: [sdpa, sdpa_backward], device: *nvidia, dtype: &half [fp16, bf16], rule: [sdpa.keys, sdpa.head_size]}
+  - when: {op: [sdpa, sdpa_backward], device: *nvidia, dtype: *half, rule: [sdpa.keys, sdpa.head_size]}
     reason: crash
     why: Once cuDNN has refused a problem, the same problem crashes.
     flaky: true
@@ -102,6 +129,15 @@ known:
   - when: {op: pointwise, device: *nvidia, mode: gelu_approx_tanh_bwd, in_1.fill: values, nonfinite: false, got: nan}
     reason: wrong_value
     why: Where the square of x overflows, the gradient is NaN.
+  - when: {op: cross_entropy, device: *nvidia, dtype: fp16, label_smoothing: {min: 0.001}, "x.shape[1]": {min: 512}, got: inf}
+    reason: wrong_value
+    why: Label smoothing sums the log-probabilities into fp16 before it divides by the number of classes.
+  - when: {op: rmsnorm, device: *nvidia, x.size: {min: 4294967297}}
+    reason: wrong_value
+    why: The rows past 2^32 elements are wrong.
+  - when: {op: resample_backward, device: *nvidia, mode: bilinear, dy.size: {min: 2147483648}, message: *launch}
+    reason: run_error
+    why: With 2^31 elements in dy, the launch fails.
   - when: {op: [conv_dgrad, conv_wgrad], device: *nvidia, rule: conv.output}
     reason: accepted
     why: Only cuDNN checks the shape of dy, and not once its plan is cached.
@@ -138,13 +174,23 @@ known:
   - when: {op: pooling, device: *nvidia, rank: 4, engine: default, "x.strides[1]": 1, "x.strides[3]": 1, y.layout: {not: nchw}, y.packed: true}
     reason: wrong_value
     why: *packed_out
-  - when: {op: pooling_backward, device: *nvidia, rank: 4, engine: default, dx.packed: false}
+  - when: {op: pooling, device: *nvidia, mode: avg*, rank: 4, engine: adaptive, "x.strides[1]": 1, y.packed: false}
     reason: out_of_bounds
     why: *packed_out
-  - when: {op: pooling_backward, device: *nvidia, rank: 4, engine: default, "x.strides[1]": {not: 1}, dx.layout: {not: nchw}, dx.packed: true}
+  - when: {op: pooling, device: *nvidia, mode: max, rank: 5, engine: default, y.packed: false}
+    reason: out_of_bounds
+    why: *packed_out
+  - when: {op: pooling_backward, device: *nvidia, mode: max, rank: 5, engine: default, dx.packed: false}
+    reason: out_of_bounds
+    why: *packed_out
+  # The 1-D gradients are the 2-D ones on a single row.
+  - when: {op: pooling_backward, device: *nvidia, rank: [3, 4], engine: default, dx.packed: false}
+    reason: out_of_bounds
+    why: *packed_out
+  - when: {op: pooling_backward, device: *nvidia, rank: [3, 4], engine: default, "x.strides[1]": {not: 1}, dx.layout: {not: channels_first}, dx.packed: true}
     reason: wrong_value
     why: *packed_out
-  - when: {op: pooling_backward, device: *nvidia, rank: 4, engine: default, "x.strides[1]": 1, dx.layout: {not: nhwc}, dx.packed: true}
+  - when: {op: pooling_backward, device: *nvidia, rank: [3, 4], engine: default, "x.strides[1]": 1, dx.layout: {not: channels_last}, dx.packed: true}
     reason: wrong_value
     why: *packed_out
   - when: {op: pooling_backward, device: *nvidia, rank: 4, engine: default, "x.strides[1]": 1, "x.strides[3]": 1, dx.layout: {not: nchw}, dx.packed: true}
@@ -172,15 +218,24 @@ known:
     reason: wrong_value
     explained_by: *narrow_sums
     why: *conv_sums
+  - when: {op: conv_wgrad, device: *nvidia, dtype: *half, engine: cudadepthwise3d}
+    reason: wrong_value
+    explained_by: *narrow_sums
+    why: The native kernel for a depthwise 3-D dw rounds its terms and sums to 16 bits.
   - when: {op: conv_wgrad, device: *nvidia, dtype: fp16, engine: cudnn, depthwise: true}
     reason: wrong_value
     explained_by: *narrow_sums
     why: &cudnn_sums The engine that cuDNN's heuristics choose rounds its partial sums.
-  - when: {op: conv_wgrad, device: *nvidia, dtype: fp16, engine: cudnn, layout: ndhwc, pointwise: true}
+  - when: {op: conv_wgrad, device: *nvidia, dtype: fp16, engine: cudnn, x.layout: channels_last}
     reason: wrong_value
     explained_by: *narrow_sums
     why: *cudnn_sums
-  - when: {op: conv_dgrad, device: *nvidia, dtype: fp16, engine: cudnn*, "w.shape[-1]": {min: 11}, groups: 1}
+  # In fp16 they choose one for scattered shapes of every rank and layout, with and without groups.
+  - when: {op: conv_dgrad, device: *nvidia, dtype: fp16, engine: cudnn*}
+    reason: wrong_value
+    explained_by: *narrow_sums
+    why: *cudnn_sums
+  - when: {op: conv_dgrad, device: *nvidia, dtype: bf16, engine: cudnn*, layout: ndhwc}
     reason: wrong_value
     explained_by: *narrow_sums
     why: *cudnn_sums
@@ -188,6 +243,12 @@ known:
     reason: wrong_value
     explained_by: *narrow_sums
     why: For an unaligned tensor, cuDNN's choice rounds its partial sums.
+  - when: {op: conv_fprop, device: *nvidia, dtype: bf16, engine: cudnn, layout: nchw, "w.shape[2]": 3, "w.shape[3]": 3,
+           stride: 1, dilation: 1, groups: 1}
+    reason: wrong_value
+    explained_by: *narrow_sums
+    why: cuDNN's choice can have the errors of a Winograd transform in fp32, which PyTorch does not report.
+    flaky: true  # one element in 300,000 is just over the bound
   - when: {op: [matmul, "matmul+*"], device: *nvidia, a.dtype: "fp8*"}
     reason: wrong_value
     explained_by: [rounded_steps, truncated_output, short_fp8_sums]
@@ -263,9 +324,9 @@ known:
     reason: wrong_value
     explained_by: *narrow_sums
     why: The terms of the gradient are rounded to 16 bits.
-  - when: {op: resample_backward, device: *nvidia, mode: nearest, rank: 5, engine: default, dx.layout: {not: channels_first}}
+  - when: {op: resample_backward, device: *nvidia, mode: nearest, rank: [3, 5], engine: default, dx.layout: {not: channels_first}}
     reason: wrong_value
-    why: In 3-D, it ignores the strides of `out=`.
+    why: In 1-D and 3-D, it ignores the strides of `out=`.
   - when: {op: resample_backward, device: *nvidia, mode: nearest, coordinates: half_pixel, output_size: 1}
     reason: wrong_value
     why: Where a centre lies on the border of two cells, the gradient can go to the one that the forward op did not read.
@@ -277,7 +338,10 @@ known:
     why: Updates are added to the 16-bit output, so those for one index are summed in 16 bits.
   - when: {op: scatter_add, device: *nvidia, engine: index_put, axis: 2, "x.shape[1]": 1, "x.strides[1]": 1}
     reason: wrong_value
-    why: With one channel in NHWC, `index_put` adds the updates at the wrong places.
+    why: &one_channel With one channel in NHWC, `index_put` adds the updates at the wrong places.
+  - when: {op: scatter_add, device: *nvidia, engine: index_put, axis: 2, x: null, "y.shape[1]": 1, "y.strides[1]": 1}
+    reason: wrong_value
+    why: *one_channel
   - when: {op: scatter_add, device: *nvidia, dtype: *half, engine: default, y.packed: false, message: "*in a gap*"}
     reason: out_of_bounds
     why: In 16 bits, `index_add` changes bytes in the gaps of `out=`.
