@@ -134,16 +134,16 @@ class WithoutShortcuts:
 
 
 class Spoils(Cpu):
-    def __init__(self, mask, device):
+    def __init__(self, mask, device, output=0):
         super().__init__()
-        self.mask, self.device = mask, device
+        self.mask, self.device, self.output = mask, device, output
 
     def build(self, graph):
         (plan,) = super().build(graph)
 
         def run(pointers, workspace):
             plan.run(pointers, workspace)
-            array(pointers, graph.outputs[0])[self.mask] += 1000
+            array(pointers, graph.outputs[self.output])[self.mask] += 1000
 
         return [replace(plan, run=run)]
 
@@ -176,3 +176,20 @@ def test_exactly_the_spoiled_elements_of_a_folded_plane_are_wrong(everything_is_
     places.add(np.flatnonzero(mask))
     assert (verdict.wrong, verdict.pattern, verdict.picture) == (mask.sum(), places.pattern(), places.picture())
     assert mask[tuple(verdict.index)]
+
+
+SEVERAL_OUTPUTS = [
+    {"op": "layernorm", "x": [23, 19, 8], "forward_phase": "training", "layout": "channels_last"},
+    {"op": "topk", "x": [300, 9], "k": 3, "values.strides": [5, 1]},
+    {"op": "sdpa_backward", "q": [9, 10, 3, 8], "k": [9, 5, 4, 8], "layout": "bshd"},
+]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_one_spoiled_element_is_found_in_any_of_several_outputs(everything_is_large, seed):
+    rng, settings = random.Random(seed), SEVERAL_OUTPUTS[seed % len(SEVERAL_OUTPUTS)]
+    output, tensor = rng.choice(list(enumerate(resolve_case(settings).outputs)))
+    mask, index = np.zeros(tensor.shape, bool), [rng.randrange(size) for size in tensor.shape]
+    mask[tuple(index)] = True
+    (verdict,) = judged(Spoils(mask, HostDevice(), output), settings)
+    assert (verdict.reason, verdict.tensor, verdict.index, verdict.wrong) == ("wrong_value", tensor.name, index, 1)

@@ -70,8 +70,8 @@ class WrongElements:
         count, plane = 0, np.moveaxis(wrong, places, (0, 1))
         for (top, left, bottom, right), times in zip(*np.unique(borders, axis=0, return_counts=True), strict=True):
             inside = plane[top : sizes[0] - bottom, left : sizes[1] - right]
-            count += int(times) * (np.count_nonzero(wrong) - np.count_nonzero(inside))
-        return int(count)
+            count += int(times * (np.count_nonzero(wrong) - np.count_nonzero(inside)))
+        return count
 
     def pattern(self) -> str:
         """Such as "only the last channel; every row from 128 on". Empty if they may as well lie at random."""

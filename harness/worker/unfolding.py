@@ -104,7 +104,8 @@ class _Block:
     """Boxes of one tensor that hold the same bytes."""
 
     def __init__(self, layout: _Layout, boxes: Sequence[Sequence[range]]) -> None:
-        self.layout, self.boxes, self.name = layout, boxes, layout.folded.tensor.name
+        self.layout, self.boxes = layout, boxes
+        self.name, self.is_output = layout.folded.tensor.name, layout.folded.is_output
         self.shape = tuple(map(len, boxes[0]))
         self.nbytes = layout.nbytes(self.shape)
         corners = np.array([[side.start for side in box] for box in boxes])
@@ -157,9 +158,7 @@ class Unfolded:
         own = (each for each in request.folded if each.tensor.name not in overwritten)
         layouts = (_Layout(each, base + request.starts[each.tensor.name], shared) for each in own)
         self._blocks = {layout: layout.blocks() for layout in layouts}
-        self._outputs = [
-            block for layout, blocks in self._blocks.items() if layout.folded.is_output for block in blocks
-        ]
+        self._outputs = [block for block in self._all_blocks() if block.is_output]
         taken = sorted((start, start + block.nbytes) for block in self._all_blocks() for start in block.starts)
         edges = [base, *chain.from_iterable(taken), base + request.size]
         self._gaps = [range(start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=True) if stop > start]
@@ -226,9 +225,7 @@ class Unfolded:
                 by_length[min(BLOCK_BYTES, gap.stop - start)].append(start)
         gaps = ((starts, blank[:length], None) for length, starts in by_length.items())
         blocks = self._contents(list(self._all_blocks()))
-        tensors = (
-            (block.starts, content, block if block.layout.folded.is_output else None) for block, content in blocks
-        )
+        tensors = ((block.starts, content, block if block.is_output else None) for block, content in blocks)
         for starts, content, output in chain(gaps, tensors):
             if not self._staging.confirms(starts, content):
                 yield from (_Expected(start, content, output) for start in starts)
