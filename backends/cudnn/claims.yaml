@@ -257,7 +257,7 @@ known:
   - {when: *narrow_v, reason: unwritten, why: *lost_columns}
 
   # `opmatrix repro`
-  - when: {op: sdpa_backward, version: *version, engine: "eng6_*", q.span: &past_2_31 {min: 2147483649}}
+  - when: {op: sdpa_backward, version: *version, engine: "eng6_*", o.span: &past_2_31 {min: 2147483649}, tensor: [dq, dk]}
     reason: wrong_value
     why: &narrow_offsets Offsets past 2^31 elements wrap.
   - {when: {op: sdpa_backward, version: *version, engine: "eng6_*", dq.span: *past_2_31}, reason: out_of_bounds, why: *narrow_offsets}
