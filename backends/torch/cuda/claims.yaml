@@ -257,7 +257,7 @@ known:
     reason: wrong_value
     explained_by: rounded_steps
     why: With a beta, the product can be rounded to 16 bits before c is added.
-  - when: {op: sdpa_backward, device: *nvidia, dtype: *half, engine: efficient, tensor: [dq, dk]}
+  - when: {op: sdpa_backward, device: *nvidia, dtype: *half, engine: "efficient*", tensor: [dq, dk]}
     reason: wrong_value
     explained_by: rounded_steps
     why: Its errors are those of one more rounding to 16 bits than flash attention has.
