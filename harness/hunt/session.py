@@ -58,6 +58,7 @@ class Hunt:
     def explore(
         self, problems: Iterable[Problem], seconds: float, most: int | None, found: Callable[[Finding], None]
     ) -> None:
+        self.runner.worker(self.spec).start()  # a GPU library may take longer to load than a short search lasts
         deadline = time.monotonic() + seconds
         for settings, graph in problems:
             if time.monotonic() > deadline or self.problems == most:
