@@ -21,7 +21,7 @@ sets:
   conv_tails:
     one_of_everything: {x: [1, 1, 1, 1], w: [1, 1, 1, 1]}
     one_channel_one_filter: {x: [2, 1, 7, 9], w: [1, 1, 3, 3], tier: standard}
-    channels_7_filters_9: {x: [3, 7, 5, 5], w: [9, 7, 3, 3], padding: 1, tier: standard}
+    channels_7_filters_9: {x: [3, 7, 5, 5], w: [9, 7, 3, 3], padding: 1}
     channels_17_filters_15: {x: [2, 17, 5, 6], w: [15, 17, 3, 3], padding: 1}
     channels_33_filters_65: {x: [1, 33, 4, 5], w: [65, 33, 2, 2]}
     channels_127_filters_71: {x: [3, 127, 1, 29], w: [71, 127, 1, 1], tier: standard}
