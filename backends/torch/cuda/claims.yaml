@@ -1,4 +1,4 @@
-# PyTorch on a GPU. The known faults were seen on NVIDIA's H100 and H200; docs/repros/torch_cuda.py shows each.
+# PyTorch on a GPU. The known faults were seen on NVIDIA's H100 and H200; docs/findings/torch-cuda.md names each one's repro.
 format: 1
 supports:
   - {op: [conv_fprop, conv_dgrad, conv_wgrad], dtype: &usual [fp32, fp16, bf16], case: [ordinary, grouped, tails]}
@@ -64,7 +64,10 @@ known:
     why: With a single query and a multiple of 64 keys, scores far below 0 make dk and dv NaN.
   - when: {op: sdpa_backward, device: *nvidia, engine: cudnn, "do.strides[0]": {min: 536870912}}
     reason: wrong_value
-    why: Samples of do that lie past 2^31 elements are read from the wrong place.
+    why: &far_gradient Samples of do that lie past 2^31 elements are read from the wrong place.
+  - when: {op: sdpa_backward, device: *nvidia, engine: cudnn, do.size: {min: 2147483649}}
+    reason: wrong_value
+    why: *far_gradient
   - when: {op: [sdpa, sdpa_backward], device: *nvidia, engine: ["flash*", "efficient*"], q.offset: &unaligned {min: 1, max: 3}}
     reason: run_error
     why: &alignment The fused kernels are chosen without a look at the tensors' alignment.
@@ -235,11 +238,11 @@ known:
     reason: wrong_value
     explained_by: *narrow_sums
     why: *cudnn_sums
-  - when: {op: conv_dgrad, device: *nvidia, dtype: bf16, engine: cudnn*, layout: ndhwc}
+  - when: {op: conv_dgrad, device: *nvidia, dtype: bf16, engine: cudnn*, layout: ndhwc, "dx.shape[1]": 1, groups: 1}
     reason: wrong_value
     explained_by: *narrow_sums
     why: *cudnn_sums
-  - when: {op: conv_dgrad, device: *nvidia, dtype: bf16, engine: cudnn*, layout: nhwc, dy.offset: *unaligned}
+  - when: {op: conv_dgrad, device: *nvidia, dtype: bf16, engine: cudnn*, layout: channels_last, dy.offset: *unaligned}
     reason: wrong_value
     explained_by: *narrow_sums
     why: For an unaligned tensor, cuDNN's choice rounds its partial sums.
@@ -326,7 +329,10 @@ known:
     why: The terms of the gradient are rounded to 16 bits.
   - when: {op: resample_backward, device: *nvidia, mode: nearest, rank: [3, 5], engine: default, dx.layout: {not: channels_first}}
     reason: wrong_value
-    why: In 1-D and 3-D, it ignores the strides of `out=`.
+    why: &nearest_out In 1-D and 3-D, it ignores the strides of `out=`.
+  - when: {op: resample_backward, device: *nvidia, mode: nearest, rank: 3, engine: default, dx.packed: false}
+    reason: out_of_bounds
+    why: *nearest_out
   - when: {op: resample_backward, device: *nvidia, mode: nearest, coordinates: half_pixel, output_size: 1}
     reason: wrong_value
     why: Where a centre lies on the border of two cells, the gradient can go to the one that the forward op did not read.
