@@ -10,6 +10,7 @@ from opmatrix.harness.model.dtypes import DTYPES
 from opmatrix.harness.numerics.compare import compare
 from opmatrix.harness.numerics.estimate import Estimate
 from opmatrix.harness.repro.answers import answers
+from opmatrix.harness.repro.transcript import Recorded, Transcript
 
 
 @pytest.fixture(scope="module")
@@ -46,3 +47,18 @@ def test_a_script_allows_the_values_that_the_harness_allows(name):
         wrong = np.isin(np.arange(4000), compare(got, expected, dtype).wrong)
     assert wrong.any()
     assert list(zip(got[allowed == wrong], value[allowed == wrong], strict=True)) == []
+
+
+def test_a_refusal_that_the_backend_got_past_is_not_taken_for_the_fault(tmp_path):
+    transcript = Transcript(tmp_path)
+
+    def fail(code):
+        with pytest.raises(RuntimeError), transcript.attempt(code):
+            raise RuntimeError
+
+    fail("earlier_problem()")
+    transcript.step += 1
+    fail("first_choice()")
+    transcript.forget_failures()
+    fail("launch()")
+    assert [line.code for line in Recorded.read(tmp_path).lines] == ["earlier_problem()", "launch()"]

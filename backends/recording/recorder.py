@@ -47,6 +47,7 @@ class Recorder(Backend):
 
     def _run(self, graph: Graph, plan: Plan, pointers: Mapping[str, int], workspace: int) -> None:
         transcript = self._transcript
+        transcript.forget_failures()
         for name in sorted(pointers, key=pointers.__getitem__):
             transcript.bind(pointers[name], graph.tensors[name].nbytes, tensor_variable(name, transcript.step))
         with self._calls.launching(graph, pointers, workspace, plan.workspace):

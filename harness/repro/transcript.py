@@ -72,6 +72,10 @@ class Transcript:
             self.write(code, state="failed")
             raise
 
+    def forget_failures(self) -> None:
+        """Those of this step. The backend has a plan in spite of them, so none of them is the fault."""
+        self._send("forget", self.step)
+
     def write_setting(self) -> None:
         self._send("setting", asdict(self.setting))
 
@@ -119,6 +123,8 @@ class Recorded:
                 recorded.setting = Setting(**content)
             elif kind == "rename":
                 recorded.names.setdefault(*content)
+            elif kind == "forget":
+                recorded.lines = [line for line in recorded.lines if (line.step, line.state) != (content, "failed")]
             else:
                 if recorded.lines and recorded.lines[-1].state == "started":
                     recorded.lines.pop()  # the call came back
