@@ -23,6 +23,8 @@ BALLAST_BYTES, BALLAST_PASSES = 2**28, 200
 class GpuDevice:
     """A launch belongs on `stream`, which is the null stream unless the case asks for one of its own."""
 
+    _ALLOCATE_PINNED = "HostMalloc"  # the one call whose name differs
+
     def __init__(self, runtime: ModuleType, prefix: str, index: int) -> None:
         self._runtime, self._prefix = runtime, prefix
         self.stream = 0
@@ -47,7 +49,7 @@ class GpuDevice:
 
     def allocate_pinned(self, nbytes: int) -> Array:
         """Host memory that the GPU copies to and from directly. It lasts as long as the process."""
-        return bytes_at(int(self._call("HostAlloc", nbytes, 0)[0]), nbytes)
+        return bytes_at(int(self._call(self._ALLOCATE_PINNED, nbytes, 0)[0]), nbytes)
 
     def free(self, pointer: int) -> None:
         self._call("Free", pointer)
@@ -93,6 +95,8 @@ class GpuDevice:
 
 
 class CudaDevice(GpuDevice):
+    _ALLOCATE_PINNED = "HostAlloc"
+
     def all_equal(self, pattern: int, pointers: Sequence[int], nbytes: int) -> bool:
         equal_bytes, total = self._kernel_and_total
         self.fill(total, 0, 8)
