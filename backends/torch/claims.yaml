@@ -48,7 +48,7 @@ known:
   - when: {op: &batchnorms [batchnorm, batchnorm_inference*], engine: native_out, x.layout: channels_first, y.layout: {not: channels_first}, y.packed: true}
     reason: wrong_value
     why: &batchnorm_out It writes `out=` in the input's layout.
-  - when: {op: *batchnorms, engine: native_out, x.layout: channels_last, y.layout: {not: channels_last}, y.packed: true}
+  - when: {op: *batchnorms, engine: native_out, x.layout: [nhwc, ndhwc], y.layout: {not: channels_last}, y.packed: true}
     reason: wrong_value
     why: *batchnorm_out
   - when: {op: batchnorm, engine: native_out, x.layout: {not: [channels_first, nhwc, ndhwc]}, got: nan}
@@ -63,7 +63,7 @@ known:
   - when: {op: [pooling, pooling_backward], mode: max, x.layout: ndhwc, x.fill: constant, nonfinite: true, tensor: [index, dx]}
     reason: wrong_value
     why: After the last full vector of channels, the index of a window of -inf lacks its depth.
-  - when: &lost_nan {op: sdpa, engine: flash, nonfinite: true, "k.shape[2]": {max: 7}, got: 0, expected: nan}
+  - when: &lost_nan {op: sdpa, engine: flash, nonfinite: true, v.fill: null, "k.shape[2]": {max: 7}, got: 0, expected: nan}
     reason: wrong_value
     why: &few_keys With fewer keys than a vector holds, a row with a NaN is taken for a masked row, and gives 0.
   - {when: {<<: *lost_nan, device: "*AVX512*", "k.shape[2]": {max: 15}}, reason: wrong_value, why: *few_keys}
