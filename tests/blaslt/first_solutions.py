@@ -24,7 +24,7 @@ def place(tensor):
     return pointer
 
 
-for case in select_cases(sys.argv[1:], "quick", []):
+for case in select_cases(sys.argv[1:], "standard", ["case!=*_triples"]):
     row = {"id": case.local_id, "invalid": case.invalid}
     try:
         plan = next(backend.build(case.graph))
