@@ -118,6 +118,12 @@ known:
     reason: wrong_value
     why: An infinite result comes out as 0.
 
+  # matmul_drops_its_last_terms, in docs/repros/torch_cuda.py
+  - when: {op: matmul, version: *version, engine: [eng0, "eng0_*"], dtype: [fp16, bf16], "a.shape[-1]": {min: 15361},
+           "a.strides[-2]": 1, "b.strides[-1]": 1}
+    reason: wrong_value
+    why: At some depths, the cuBLASLt engine leaves the last terms out of a product of a by columns and b by rows.
+
   # eight_bit_convolutions
   - when: {op: conv_fprop, version: *version, engine: ["eng7_*", "eng71_*"], dtype: [fp8_e4m3, fp8_e5m2, int8],
            x.layout: channels_first}
@@ -419,6 +425,9 @@ known:
     reason: run_error
     why: *alignment
   - when: {op: conv_wgrad, version: *version, engine: "eng67_*", dy.offset: {min: 1}, message: *misaligned}
+    reason: run_error
+    why: *alignment
+  - when: {op: conv_fprop, version: *version, engine: "eng7_*", dtype: *fp8, x.offset: {min: 1}, message: *misaligned}
     reason: run_error
     why: *alignment
   - when: {op: matmul, version: *version, engine: [eng0, "eng0_*"], a.offset: {min: 1}}

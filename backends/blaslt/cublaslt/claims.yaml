@@ -10,7 +10,12 @@ allows:
   - tensor.empty  # as in BLAS, a sum may have no terms
 
 known:
-  - when: {op: "matmul+*", mode: "*gelu*", dtype: fp32, version: &version "13.1.*"}
+  - when: {op: matmul, dtype: [fp16, bf16], engine: "algo66_*_splitk=*", "a.shape[-1]": {min: 15361}, "a.strides[-2]": 1,
+           "b.strides[-1]": 1, version: &version "13.1.*"}
+    reason: wrong_value
+    why: At some depths, a split sum leaves the last terms out of a product of a by columns and b by rows.
+
+  - when: {op: "matmul+*", mode: "*gelu*", dtype: fp32, version: *version}
     reason: wrong_value
     explained_by: [approximate]
     why: The GELU epilogues use the hardware's approximate tanh.
