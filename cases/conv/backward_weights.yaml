@@ -22,6 +22,10 @@ cases:
         width: {x: [1, 4, 1, 4103], w: [4, 4, 1, 3], padding: [0, 1]}
         everything_depthwise: {x: [16, 8, 17, 17], w: [8, 1, 3, 3], padding: 1}
 
+  - name: long_sum_with_a_remainder
+    description: With one tap no transform applies, so lost terms cannot pass for a transform's error.
+    with: {dtype: fp32, layout: nhwc, x: [4103, 8, 1, 1], w: [8, 8, 1, 1]}
+
   - name: nonfinite
     matrix:
       shape:
