@@ -9,6 +9,7 @@ import numpy as np
 from opmatrix.harness.model import strided
 from opmatrix.harness.model.dtypes import DTYPES, Array
 from opmatrix.harness.model.graph import Graph, Tensor
+from opmatrix.harness.model.verdict import Verdict
 from opmatrix.harness.worker.protocol import GUARD, Launch
 
 ALIGNMENT = 256
@@ -23,6 +24,9 @@ class Damage:
     reason: Literal["input_changed", "out_of_bounds"]
     tensor: str
     message: str
+
+    def verdict(self) -> Verdict:
+        return Verdict("fail", self.reason, "run", self.message, tensor=self.tensor)
 
 
 class Arena:
@@ -102,7 +106,7 @@ class Arena:
 
 
 def same_bytes(first: Array, second: Array) -> bool:
-    return first.size == second.size and bool((first.view(np.uint64) == second.view(np.uint64)).all())
+    return first.size == second.size and strided.equal_at(first.ctypes.data, second.ctypes.data, first.nbytes)
 
 
 def _index_of(tensor: Tensor, element: int) -> list[int] | None:

@@ -24,7 +24,7 @@ def empty_batch_verdict(graph: Graph, engine: Engine, plans: Plans) -> Verdict:
             return Verdict.of(launched)
         failures = [_unless_zeros(tensor, arena.at(launched.memory, tensor), prefill) for tensor in graph.outputs]
         if damage := arena.find_damage(image, launched.memory):
-            failures.insert(0, Verdict("fail", damage.reason, "run", damage.message, tensor=damage.tensor))
+            failures.insert(0, damage.verdict())
         if failure := next(filter(None, failures), None):
             plans.heed(failure.reason)
             return Explanation().added_to(failure, graph.dtype)

@@ -152,5 +152,5 @@ class Launches:
         if launched.overran_workspace:
             return Verdict("fail", "out_of_bounds", "run", "it wrote past the end of its workspace", tensor="workspace")
         if damage := launched.damage:
-            return Verdict("fail", damage.reason, "run", damage.message, tensor=damage.tensor)
+            return damage.verdict()
         return launched.memory

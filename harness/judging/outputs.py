@@ -121,7 +121,7 @@ class Round:
     def damage(self, after: Array) -> Verdict | None:
         """What a launch changed outside the outputs' elements. This overwrites `after`."""
         damage = self.arena.find_damage(self.image, after[: self.arena.size])
-        return Verdict("fail", damage.reason, "run", damage.message, tensor=damage.tensor) if damage else None
+        return damage.verdict() if damage else None
 
     def covers(self, result: Result, name: str, declared: frozenset[str]) -> bool:
         """Whether this one of a launch's outputs is within the bound that these declarations give."""
