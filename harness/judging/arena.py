@@ -6,9 +6,11 @@ from typing import Literal
 
 import numpy as np
 
+from opmatrix.harness.judging.trials import Periods
 from opmatrix.harness.model import strided
 from opmatrix.harness.model.dtypes import DTYPES, Array
 from opmatrix.harness.model.graph import Graph, Tensor
+from opmatrix.harness.model.repeats import Repeat
 from opmatrix.harness.model.verdict import Verdict
 from opmatrix.harness.worker.protocol import GUARD, Launch
 
@@ -30,6 +32,8 @@ class Damage:
 
 
 class Arena:
+    periods: Periods = ()  # with which its inputs must repeat
+
     def __init__(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
         self.inputs, self.outputs = inputs, outputs
         self.starts: dict[str, int] = {}  # the byte of each tensor's first element
@@ -61,12 +65,29 @@ class Arena:
         """The most that a launch leaves in the shared memory."""
         return self.size
 
+    @property
+    def on_device(self) -> "Arena":
+        """The memory that the library sees."""
+        return self
+
+    def reference_graph(self, graph: Graph) -> Graph:
+        """The graph whose tensors it holds, and whose reference is computed."""
+        return graph
+
+    def repeats(self, tensor: Tensor) -> tuple[Repeat, ...]:
+        """How each axis of the tensor on the device is made of the one here."""
+        return tuple(Repeat(size, size) for size in tensor.shape)
+
     def request(self, engine: str, prefill: tuple[int, int]) -> Launch:
         return Launch(engine, self.starts, self.size, prefill)
 
     def read(self, raw: Array) -> dict[str, Array]:
         """The outputs, by name."""
         return {tensor.name: strided.read(self.at(raw, tensor), tensor) for tensor in self.outputs}
+
+    def whole_outputs(self, memory: Array) -> dict[str, Array]:
+        """Copies, at their size on the device."""
+        return self.read(memory.copy())
 
     def at(self, raw: Array, tensor: Tensor) -> Array:
         return raw[self.starts[tensor.name] :]

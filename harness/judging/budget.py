@@ -2,14 +2,16 @@
 
 import fcntl
 import math
+import os
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import cycle
 from pathlib import Path
+from typing import IO
 
 from opmatrix.harness.judging.arena import Arena
-from opmatrix.harness.judging.folded_arena import FoldedArena
 from opmatrix.harness.judging.trials import elements
 from opmatrix.harness.model.graph import Graph
 from opmatrix.harness.worker.machine import bytes_available
@@ -27,7 +29,7 @@ def bytes_needed(graph: Graph | None, arena: Arena, on_host: bool) -> int:
     """`graph` is None when no reference is needed."""
     if graph is None:
         return (ARENA_COPIES + on_host) * arena.size
-    short = arena.folding.short if isinstance(arena, FoldedArena) else graph
+    short = arena.reference_graph(graph)
     # Long gaps take no memory on the host, but a library may make a tensor with the same strides.
     spans = max(arena.shared_size, *(tensor.nbytes for tensor in graph.tensors.values()))
     kernel = on_host * (HOST_KERNEL_BYTES * elements(graph) + spans)
@@ -40,7 +42,7 @@ def room_for(needed: int, sharers: int) -> Iterator[None]:
     if needed <= ALWAYS_FITS or needed <= bytes_available() / (2 * sharers):
         yield
         return
-    with Path(__file__).open() as turn:  # any file that every process of this installation sees
+    with _lock_file("host") as turn:
         fcntl.flock(turn, fcntl.LOCK_EX)
         available = bytes_available() * (0.9 if sharers == 1 else 0.6)
         if needed > available:
@@ -51,10 +53,9 @@ def room_for(needed: int, sharers: int) -> Iterator[None]:
 @contextmanager
 def device_room_for(nbytes: int) -> Iterator[None]:
     """Waits for enough shares, so that the workers of a run do not take the GPU's memory from each other."""
-    # Locks on any files that every process of this installation sees, but for the one that `room_for` takes.
-    paths = sorted(set(Path(__file__).parent.glob("*.py")) - {Path(__file__)})[: 1 + DEVICE_SHARES]
     with ExitStack() as stack:
-        queue, *shares = (stack.enter_context(path.open()) for path in paths)
+        queue = stack.enter_context(_lock_file("device-queue"))
+        shares = [stack.enter_context(_lock_file(f"device-share-{number}")) for number in range(DEVICE_SHARES)]
         fcntl.flock(queue, fcntl.LOCK_EX)  # one process collects at a time, or two might each hold half
         wanted, held = min(DEVICE_SHARES, math.ceil(nbytes / SHARE_BYTES)), set[int]()
         for share in cycle(shares):
@@ -66,3 +67,8 @@ def device_room_for(nbytes: int) -> Iterator[None]:
             time.sleep(0.002)
         queue.close()
         yield
+
+
+def _lock_file(name: str) -> IO[str]:
+    """Every process of this user on this machine opens the same one."""
+    return Path(tempfile.gettempdir(), f"opmatrix-{os.getuid()}-{name}.lock").open("a")

@@ -10,7 +10,8 @@ from opmatrix.harness.judging.arena import Arena, Damage
 from opmatrix.harness.judging.folding import Folding, fold, has_whole_bytes
 from opmatrix.harness.model.case import Case
 from opmatrix.harness.model.dtypes import Array
-from opmatrix.harness.model.repeats import repeated
+from opmatrix.harness.model.graph import Graph, Tensor
+from opmatrix.harness.model.repeats import Repeat, repeated
 from opmatrix.harness.worker.patches import Patch, most_bytes, patches_in
 from opmatrix.harness.worker.protocol import Folded, Launch
 from opmatrix.harness.worker.threads import in_threads
@@ -50,11 +51,21 @@ class FoldedArena(Arena):
 
     def __init__(self, folding: Folding, full: Arena) -> None:
         super().__init__(folding.short.inputs, folding.short.outputs)
-        self.folding, self.full = folding, full
+        self.folding, self.full, self.periods = folding, full, folding.periods
 
     @property
     def shared_size(self) -> int:
         return self.size + most_bytes(self.full.outputs)
+
+    @property
+    def on_device(self) -> Arena:
+        return self.full
+
+    def reference_graph(self, graph: Graph) -> Graph:
+        return self.folding.short
+
+    def repeats(self, tensor: Tensor) -> tuple[Repeat, ...]:
+        return self.folding.repeats(tensor)
 
     def request(self, engine: str, prefill: tuple[int, int]) -> Launch:
         tensors = zip((*self.full.inputs, *self.full.outputs), (*self.inputs, *self.outputs), strict=True)
@@ -71,7 +82,6 @@ class FoldedArena(Arena):
         return patches_in(memory[self.size :], self.full.outputs) if memory.size > self.size else {}
 
     def whole_outputs(self, memory: Array) -> dict[str, Array]:
-        """Copies, at their full size."""
         short, wholes = self.read(memory), {}
         for tensor in self.outputs:
             wholes[tensor.name] = np.array(repeated(short[tensor.name], self.folding.repeats(tensor)))

@@ -17,7 +17,6 @@ from opmatrix.harness.judging.data_kinds import (
     simple_kind,
     with_real_indices,
 )
-from opmatrix.harness.judging.folded_arena import FoldedArena
 from opmatrix.harness.judging.outputs import Result, Round
 from opmatrix.harness.judging.plans import Plans
 from opmatrix.harness.judging.teeth import Needs, Teeth, data_with_teeth
@@ -37,7 +36,7 @@ class Launches:
     def __init__(self, case: Case, arena: Arena, plans: Plans, trials: TrialCache, dump: bool, several: bool) -> None:
         """`several` says that there are several engines. They often agree bit for bit, and one look serves them all."""
         self.case, self.seconds = case, defaultdict[str, float](float)
-        self.graph = arena.folding.short if isinstance(arena, FoldedArena) else case.graph  # that of the reference
+        self.graph = arena.reference_graph(case.graph)
         self._arena, self._plans, self._trials, self._dump, self._several = arena, plans, trials, dump, several
         self._results = defaultdict[str, dict[DataKind, Result]](dict)  # by engine
         self._rounds = OrderedDict[DataKind, Round]()

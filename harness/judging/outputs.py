@@ -69,10 +69,7 @@ class Round:
         self.case, self.arena, self.kind, self.dump = case, arena, kind, dump
         # The bytes in the workspace, and after it.
         self.prefill = (NAN_BYTE, NAN_BYTE) if kind.exact else (SENTINEL_BYTE, SENTINEL_BYTE)
-        if isinstance(arena, FoldedArena):
-            self.trial = trials.trial(arena.folding.short, kind, arena.folding.periods)
-        else:
-            self.trial = trials.trial(case.graph, kind)
+        self.trial = trials.trial(arena.reference_graph(case.graph), kind, arena.periods)
 
     @cached_property
     def image(self) -> Array:
@@ -131,14 +128,11 @@ class Round:
     def defined_bytes(self, memory: Array, declared: frozenset[str]) -> Array:
         """Those of the outputs' elements, with zeros in the undefined ones."""
         arena, answers, pieces = self.arena, self.trial.expected(declared), []
-        outputs = arena.whole_outputs(memory) if isinstance(arena, FoldedArena) else arena.read(memory.copy())
+        outputs = arena.whole_outputs(memory)
         for tensor in arena.outputs:
             values = np.ascontiguousarray(outputs[tensor.name])
             if (undefined := answers[tensor.name].undefined) is not None:
-                undefined = np.broadcast_to(undefined, tensor.shape)
-                if isinstance(arena, FoldedArena):
-                    undefined = repeated(undefined, arena.folding.repeats(tensor))
-                values[undefined] = 0
+                values[repeated(np.broadcast_to(undefined, tensor.shape), arena.repeats(tensor))] = 0
             pieces.append(values.reshape(-1).view(np.uint8))
         return np.concatenate(pieces)
 

@@ -13,7 +13,7 @@ import numpy as np
 from opmatrix.harness.errors import UserError
 from opmatrix.harness.judging.arena import Arena
 from opmatrix.harness.judging.data_kinds import REAL
-from opmatrix.harness.judging.folded_arena import FoldedArena, arena_for
+from opmatrix.harness.judging.folded_arena import arena_for
 from opmatrix.harness.judging.launches import Launches
 from opmatrix.harness.judging.outputs import Result, Round
 from opmatrix.harness.judging.plain_inputs import plain_image
@@ -52,15 +52,9 @@ class Launch:
     def fill(self) -> int:
         return int(self.image[0])
 
-    @property
-    def on_device(self) -> Arena:
-        return self.arena.full if isinstance(self.arena, FoldedArena) else self.arena
-
     def sources(self, name: str) -> dict[int, Array]:
         """For each folded axis of a tensor, counted from the end: the index in the short tensor of each index."""
-        if not isinstance(self.arena, FoldedArena):
-            return {}
-        repeats = self.arena.folding.repeats(self.case.graph.tensors[name])
+        repeats = self.arena.repeats(self.case.graph.tensors[name])
         return {
             axis: each.source(np.arange(each.length))
             for axis, each in enumerate(repeats, -len(repeats))

@@ -78,7 +78,6 @@ def _failure(row: dict[str, Any]) -> Failure:
     given, ids = parser.parse_known_args(shlex.split(row["repro"])[2:])
     try:
         registry.load_ops(given.ops)
-        registry.load_ops(given.ops)
         spec = registry.checked_spec(given.backend[0])
         *earlier, case = (_case(id, row["backend"]) for id in ids)
     except UserError as error:

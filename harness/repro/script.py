@@ -54,7 +54,7 @@ class ScriptWriter:
             raise UserError(f"a script cannot state {found[1]}")
         types = set(re.findall(r'place\(".*?", "(\w+)"', calls))
         # In the run, an overrun had the other tensors to land in. So it gets as much room here.
-        guard = min(-(-self._launch.on_device.size // _PAGE) * _PAGE, _MOST_GUARD)
+        guard = min(-(-self._launch.arena.on_device.size // _PAGE) * _PAGE, _MOST_GUARD)
         helpers = helpers_for(setting, names_in(ast.parse(calls)), types, self._launch.fill, guard, self._is_folded)
         own, ours = (
             {name for piece in pieces_of(source) if not is_import(piece.node) for name in piece.defines}
@@ -111,7 +111,7 @@ class ScriptWriter:
 
     def _tensors(self, step: int, launch: Launch, prefix: str = "") -> str:
         lines = []
-        arena, full = launch.arena, launch.on_device
+        arena, full = launch.arena, launch.arena.on_device
         for laid_out, on_device in zip((*arena.inputs, *arena.outputs), (*full.inputs, *full.outputs), strict=True):
             tensor, memory = self._as_placed(on_device, launch), arena.at(launch.image, laid_out)
             for axis, sources in launch.sources(tensor.name).items():
