@@ -12,6 +12,12 @@ cases:
     with: {x: [2, 1, 6, 6], w: [2, 1, 2, 2], w.layout: [2, 3, 0, 1]}
     matrix: {op: [conv_fprop, conv_dgrad, conv_wgrad], dtype: [fp32, fp16]}
 
+  - name: one_filter_in_another_order
+    description: With one channel and one filter, engine 71 takes the problem too.
+    op: conv_dgrad
+    tier: standard
+    with: {x: [1, 1, 1, 1], w: [1, 1, 2, 2], padding: 1, w.layout: [3, 1, 2, 0]}
+
   - name: padding_on_one_side
     with: {x: [1, 1, 1, 2], w: [1, 1, 1, 2]}
     matrix:

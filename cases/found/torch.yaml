@@ -103,3 +103,18 @@ cases:
     op: matmul
     with: {a: [8, 42252], a.strides: [1, 8], b: [42252, 8]}
     matrix: {dtype: [fp32, fp16, bf16]}
+
+  - name: nearest_gradient_on_a_border
+    description: A centre that lies between two cells may read either, but its gradient must go back to the same one.
+    op: resample_backward
+    tier: standard
+    with: {mode: nearest}
+    matrix:
+      problem:
+        image: {x: [1, 1, 12, 1], output_size: [2, 4]}
+        volume: {x: [1, 2, 6, 1, 1], output_size: [1, 2, 2], layout: channels_last}
+
+  - name: nearest_gradient_into_gaps
+    op: resample_backward
+    tier: standard
+    with: {mode: nearest, x: [2, 1, 1], x.strides: [68, 4, 1]}

@@ -549,6 +549,15 @@ def cudnn_attention_gradient_past_2_31():
 
 
 @repro
+def flash_attention_gradient_past_2_31():
+    """With 1,024 samples, q has 2^31 elements."""
+    for samples in (1016, 1040):
+        q, k = torch.ones(samples, 128, 128, 128, dtype=FP16), torch.ones(samples, 16, 32, 128, dtype=FP16)
+        dq = gradient(partial(attend, SDPBackend.FLASH_ATTENTION, key=k, value=k, enable_gqa=True), q, q)
+        show(f"for {samples} samples, a largest dq of {dq.abs().max():.2g}", "about 0")
+
+
+@repro
 def cudnn_attention_unaligned_single_query():
     q, k = torch.ones(2, 2, 1, 80, dtype=FP16), torch.ones(2, 2, 128, 80, dtype=FP16)
     show(attend(SDPBackend.CUDNN_ATTENTION, unaligned(q, 1), unaligned(k, 1), k).mean(), 1)
@@ -598,6 +607,15 @@ def nearest_gradient_out_strides():
     dy, out = torch.randn(2, 8, 4), torch.zeros(2, 8, 8).transpose(1, 2)
     call = partial(torch.ops.aten.upsample_nearest1d_backward, dy, [4], [2, 8, 8])
     show(f"largest error {(call(grad_input=out) - call()).abs().max():.3g}", 0)
+
+
+@repro
+def nearest_gradient_on_a_border():
+    for size, resized in ((6, 1), (12, 2), (10, 3), (4, 2)):
+        cells = torch.arange(size, dtype=torch.float32).view(1, 1, size)
+        resize = partial(F.interpolate, size=resized, mode="nearest-exact")
+        reached = gradient(resize, cells, torch.ones(1, 1, resized)).flatten().nonzero().flatten()
+        show(reached, resize(cells).flatten().int().tolist())
 
 
 @repro

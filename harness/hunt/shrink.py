@@ -126,7 +126,7 @@ class Shrinker:
                 key in needs or key in ("dtype", "layout") or self._try(_without(self.state, key)) is not True
             ):
                 continue
-            if name in _NEUTRAL:
+            if _NEUTRAL.get(name) is not None:
                 needs[key] = {"not": _NEUTRAL[name]}
                 words.append(f"{key} above {_NEUTRAL[name]}")
             elif name in ("strides", "layout", "fill", "offset"):

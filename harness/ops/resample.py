@@ -134,6 +134,12 @@ def _resampled(node: Node, given: Estimate, arithmetic: Arithmetic) -> Estimate:
     return Estimate(value, _error(node, weights, widest, given), given.precision, also=tuple(others))
 
 
+def has_centre_on_border(node: Node) -> bool:
+    """Whether the centre of a cell of y lies exactly between two cells of x."""
+    axes = list(zip(*_shapes(node), strict=True))[2:]
+    return any((np.arange(1, 2 * resized, 2) * size % (2 * resized) == 0).any() for size, resized in axes)
+
+
 def _scale_class(node: Node) -> str:
     before, after = (trait.tensor(node, port).shape[-1] for port in "xy")
     return "to_one" if after == 1 else "twice" if after == 2 * before else "larger" if after > before else "smaller"
@@ -155,6 +161,7 @@ class ResampleOp(Op):
         ),
     )
     rules = (a_size_for_each_axis, output_has_that_size)
+    facts = {"centre_on_border": has_centre_on_border}
 
     def complete(self, attrs: Attrs, shapes: Shapes, ports: Collection[str]) -> None:
         x, y = shapes.get("x", shapes.get("dx", ())), shapes.get("y", shapes.get("dy"))
