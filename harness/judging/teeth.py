@@ -69,7 +69,7 @@ def teeth_of(trial: Trial, declared: frozenset[str]) -> Teeth:
             got = np.zeros(tensor.shape, dtype.numpy) if probe.fault == "zeros" else dtype.cast(LARGER * expected.value)
             nearest = trial.nearest_answer(tensor, declared, _outputs_with(trial, tensor, got, answers))
             # A bound that overflowed to NaN allows nothing, but that is no sign of a tight one.
-            nearest = replace(nearest, error=np.nan_to_num(nearest.error, nan=np.inf, posinf=np.inf))
+            nearest = replace(nearest, error=np.fmin(nearest.error, np.inf))
             if _fails(got.flat[:SAMPLE], _sample(nearest), dtype) or _fails(got, nearest, dtype):
                 caught.add(probe)
             elif _is_wrong(got, nearest, dtype):

@@ -104,12 +104,12 @@ def _finite_norm(values: Array) -> float:
 
 def _careful_ratios(got: Array, value: Array, error: Array | float, dtype: DType) -> Array:
     """Never NaN: infinite where the kinds differ, and 0 where the other answer is also right."""
-    error = np.nan_to_num(error, nan=0.0, posinf=np.inf)  # a bound that is not a number allows nothing
+    error = np.fmax(error, 0.0)  # a bound that is not a number allows nothing
     if dtype.name == "bool":
         right = (got == (value != 0)) | ((got <= 1) & (error > 0) & (error >= np.abs(value)))
         return np.where(right, 0.0, np.inf)
     bound = bound_of(value, error, dtype)
-    ratios = np.nan_to_num(np.abs(got - value) / bound, nan=np.inf, posinf=np.inf)
+    ratios = np.fmin(np.abs(got - value) / bound, np.inf)
     right = (got == value) | (np.isnan(got) & np.isnan(value))
     if dtype.may_flush:
         right |= (got == 0) & (np.abs(value) - error < dtype.tiny)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from opmatrix.harness.ops.base import Attrs
 from opmatrix.harness.ops.windows import interior, padded, spans
 
 FEW_TAPS = 4  # up to here, visiting each tap is quicker
+MANY_LINES = 256
 
 
 @dataclass
@@ -60,6 +62,8 @@ class Windows:
 
 def _slide(combine: np.ufunc, x: Array, axis: int, taps: int, stride: int, dilation: int, count: int) -> Array:
     rows = np.moveaxis(x, axis, 0)
+    if count == 1:
+        return np.moveaxis(combine.reduce(rows[::dilation][:taps], keepdims=True), 0, axis)
     if taps <= FEW_TAPS:
         result = rows[::stride][:count]
         for tap in range(1, taps):
@@ -71,11 +75,19 @@ def _slide(combine: np.ufunc, x: Array, axis: int, taps: int, stride: int, dilat
     block = taps * dilation
     blocks = np.zeros((-(-len(rows) // block) * block, *rows.shape[1:]), rows.dtype)
     blocks[: len(rows)] = rows
-    cut = blocks.reshape(-1, taps, dilation, *rows.shape[1:])
-    starts = combine.accumulate(cut, axis=1).reshape(blocks.shape)
-    ends = combine.accumulate(cut[:, ::-1], axis=1)[:, ::-1].reshape(blocks.shape)
-    first = np.arange(count) * stride
-    result = ends[first]
-    straddles = first % block >= dilation
-    result[straddles] = combine(result[straddles], starts[first[straddles] + block - dilation])
+    starts, ends, cut = blocks, blocks.copy(), (-1, taps, dilation, *rows.shape[1:])
+    _accumulate(combine, starts.reshape(cut))
+    _accumulate(combine, ends.reshape(cut)[:, ::-1])
+    result = ends[::stride][:count]
+    straddles = (np.arange(count) * stride % block >= dilation).reshape(-1, *[1] * (rows.ndim - 1))
+    combine(result, starts[block - dilation :: stride][:count], out=result, where=straddles)
     return np.moveaxis(result, 0, axis)
+
+
+def _accumulate(combine: np.ufunc, cut: Array) -> None:
+    """In place, along axis 1. NumPy's own goes through one line at a time, which is slow where there are many."""
+    if cut[:, 0].size < MANY_LINES:
+        combine.accumulate(cut, axis=1, out=cut)
+        return
+    for before, current in pairwise(cut.swapaxes(0, 1)):
+        combine(before, current, out=current)

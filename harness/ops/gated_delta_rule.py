@@ -186,9 +186,9 @@ class GatedDeltaRule(Op):
             n = np.flatnonzero(lengths > step)
             t = bounds[n] + step
             decayed, key_length = state[n] * decay[t, ..., None], _squares(k[t])
-            recalled = np.einsum("nhvk,nhk->nhv", decayed, k[t])
+            recalled = np.vecdot(decayed, k[t, :, None])
             state[n] = current = decayed + (beta[t] * (v[t] - recalled))[..., None] * k[t, :, None]
-            o[t] = scale * np.einsum("nhvk,nhk->nhv", current, q[t])
+            o[t] = scale * np.vecdot(current, q[t, :, None])
 
             written = beta[t] ** 2 * (v[t] ** 2 + share * _squares(decayed)[..., 0] * key_length) * key_length
             kept = decay[t] ** 2 * np.maximum(1, (1 - beta[t] * key_length) ** 2)
@@ -233,7 +233,7 @@ class GatedDeltaRule(Op):
 
 
 def _squares(x: Array) -> Array:
-    return np.square(x).sum(-1, keepdims=True)
+    return np.vecdot(x, x, keepdims=True)
 
 
 def _relative_error(estimate: Estimate) -> float:

@@ -12,19 +12,21 @@ class Experts(Kernel):
         token, weight, mode = given["token"][0], given["weight"], self.attrs["mode"]
         if mode == "gather":
             token = token[given["token_index"].ravel().astype(np.int64)]
-        runs = np.split(token, self.splits(given))
-        output = np.concatenate(
-            [self.dot(run, weight[self.expert(group)]) for group, run in enumerate(runs) if len(run)]
-        )
+        runs = self.runs(given, len(token)).items()
+        output = np.concatenate([self.dot(token[run], weight[self.expert(group)]) for group, run in runs])
         return {"output": output[np.argsort(self.targets(given), None)] if mode == "scatter" else output}
 
     def moe_grouped_matmul_backward(self, given: Arrays) -> Arrays:
         dweight = np.zeros(self.node["dweight"].shape, self.working)
-        runs = (np.split(given[port][0], self.splits(given)) for port in ("token", "doutput"))
-        for group, (token, doutput) in enumerate(zip(*runs, strict=True)):
-            if len(token):
-                dweight[group] = self.dot(token.T, doutput)
+        token, doutput = given["token"][0], given["doutput"][0]
+        for group, run in self.runs(given, len(token)).items():
+            dweight[group] = self.dot(token[run].T, doutput[run])
         return {"dweight": dweight}
+
+    def runs(self, given: Arrays, rows: int) -> dict[int, slice]:
+        """The rows of each group that has any."""
+        edges = np.clip(np.concatenate([[0], self.splits(given), [rows]]), 0, rows)
+        return {group: slice(edges[group], edges[group + 1]) for group in np.flatnonzero(np.diff(edges) > 0).tolist()}
 
     def splits(self, given: Arrays) -> Array:
         """The first row of each group but the first."""
