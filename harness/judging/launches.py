@@ -144,7 +144,7 @@ class Launches:
 
     def _launch(self, engine: Engine, round: Round, declared: frozenset[str]) -> Array | Verdict:
         """The memory after a launch, or the verdict if the launch itself went wrong."""
-        meanwhile = partial(round.compute_reference, declared)
+        meanwhile = partial(self._work_ahead, round, declared)
         launched = self._plans.launch(engine, self._arena, round.image, round.prefill, meanwhile)
         if isinstance(launched, Stopped):
             return Verdict.of(launched)
@@ -153,3 +153,13 @@ class Launches:
         if damage := launched.damage:
             return damage.verdict()
         return launched.memory
+
+    def _work_ahead(self, round: Round, declared: frozenset[str]) -> None:
+        """While the library runs: the reference, and for a small case what is needed after this launch."""
+        round.compute_reference(declared)
+        if self._most_rounds > 1:
+            first, second = self.usual_kinds(declared)
+            if round.kind == first:
+                self._round(second)
+            elif round.kind == second:
+                self.teeth(first, declared)

@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 
@@ -167,7 +168,7 @@ class Draw:
         exact = self.exact and not (self.kind.real_indices and tensor.is_index)
         key = f"{self.seed} {exact} {tensor.name} {tensor.shape} 0"  # any change here changes every case's data
         key += f" {self.kind.redraw}" if self.kind.redraw else ""
-        return np.random.Generator(np.random.PCG64(int.from_bytes(hashlib.sha256(key.encode()).digest()[:8])))
+        return np.random.Generator(np.random.PCG64(_seed_for(key)))
 
     def _fill(self, tensor: Tensor) -> Fill | None:
         return None if self.kind.generated and not tensor.is_index else tensor.fill
@@ -192,6 +193,12 @@ class Draw:
             flushed = np.where(subnormal, estimate.magnitude, 0.0)
             return estimate.widened(flushed) if flushed.any() else estimate
         return estimate
+
+
+@lru_cache(4096)
+def _seed_for(key: str) -> np.random.SeedSequence:
+    """Kept, since to make one takes longer than to draw a small tensor."""
+    return np.random.SeedSequence(int.from_bytes(hashlib.sha256(key.encode()).digest()[:8]))
 
 
 def filled(fill: Fill, rng: np.random.Generator, shape: Shape) -> Array:

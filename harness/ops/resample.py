@@ -57,7 +57,7 @@ def _ratio(node: Node, size: int, resized: int) -> tuple[int, int]:
     return (size - 1, resized - 1) if resized > 1 else (0, 1)
 
 
-def _nearest(node: Node, size: int, resized: int, rounding: tuple[type, bool] | None) -> Matrix:
+def _nearest_cells(node: Node, size: int, resized: int, rounding: tuple[type, bool] | None) -> Array:
     """`rounding` is a type that holds the ratio, and whether it holds the inverse instead. None is exact."""
     (above, below), coordinates = _ratio(node, size, resized), node.attrs["coordinates"]
     centres = np.arange(resized) + (0.5 if coordinates == "half_pixel" else 0)
@@ -66,7 +66,11 @@ def _nearest(node: Node, size: int, resized: int, rounding: tuple[type, bool] | 
     else:
         kind, inverse = rounding
         places = centres.astype(kind) / kind(below / above) if inverse else centres.astype(kind) * kind(above / below)
-    return _matrix([np.floor(places + (0.5 if coordinates == "align_corners" else 0))], [np.ones(resized)], size)
+    return np.minimum(np.floor(places + (0.5 if coordinates == "align_corners" else 0)), size - 1)
+
+
+def _nearest(cells: Sequence[Array], axes: Sequence[tuple[int, ...]]) -> list[Matrix]:
+    return [_matrix([own], [np.ones(resized)], size) for own, (size, resized) in zip(cells, axes, strict=True)]
 
 
 def _linear(node: Node, size: int, resized: int, arithmetic: Arithmetic) -> tuple[Matrix, Matrix]:
@@ -114,13 +118,15 @@ def _error(node: Node, weights: Sequence[Matrix], widest: Sequence[Matrix], give
 def _resampled(node: Node, given: Estimate, arithmetic: Arithmetic) -> Estimate:
     axes = list(zip(*_shapes(node), strict=True))[2:]
     if node.attrs["mode"] == "nearest":
-        weights = [_nearest(node, *sizes, None) for sizes in axes]
+        exact = [_nearest_cells(node, *sizes, None) for sizes in axes]
+        weights = _nearest(exact, axes)
         value, error = _mapped(node, weights, given.value), _error(node, weights, weights, given)
         others = []
         # Where a place falls on the border of two cells, the rounding of the ratio decides.
         for rounding in ((kind, inverse) for kind in (np.float32, np.float64) for inverse in (False, True)):
-            theirs = [_nearest(node, *sizes, rounding) for sizes in axes]
-            if any((ours != other).nnz for ours, other in zip(weights, theirs, strict=True)):
+            cells = [_nearest_cells(node, *sizes, rounding) for sizes in axes]
+            if not all(map(np.array_equal, exact, cells)):
+                theirs = _nearest(cells, axes)
                 others.append(_mapped(node, theirs, given.value))
                 error = np.maximum(error, _error(node, theirs, theirs, given))
         return Estimate(value, error, given.precision, also=tuple(others))
