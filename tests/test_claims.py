@@ -45,6 +45,39 @@ def test_a_port_beats_the_result_column_of_its_name(tmp_path):
     assert verdicts == {"max[index:null]": "fail/broken_claim", "max[index:auto]": "skip/unsupported"}
 
 
+@pytest.mark.parametrize(
+    ("condition", "selected"),
+    [
+        ("mixed_layouts=true", ["add[mixed]", "add[mixed_with_gaps]"]),
+        ("same_qkv_shapes=false", ["attend[more_keys]", "attend[wider_values]"]),
+    ],
+)
+def test_a_condition_can_compare_tensors(tmp_path, condition, selected):
+    text = """\
+        format: 1
+        cases:
+          - name: add
+            op: pointwise
+            with: {mode: add, in_0: [2, 3, 4]}
+            matrix:
+              view:
+                alike: {in_1: [2, 3, 4], layout: channels_last}
+                gaps: {in_1: [2, 3, 4], out_0.strides: [24, 8, 1]}
+                unit_axis: {in_1: [1, 3, 1], in_1.layout: channels_last}
+                mixed: {in_1: [2, 3, 4], in_1.layout: channels_last}
+                mixed_with_gaps: {in_1: [2, 3, 4], out_0.strides: [24, 1, 6]}
+          - name: attend
+            op: sdpa
+            with: {q: [1, 2, 4, 8]}
+            matrix:
+              shapes:
+                same: {k: [1, 2, 4, 8], v: [1, 2, 4, 8]}
+                more_keys: {k: [1, 2, 5, 8], v: [1, 2, 5, 8]}
+                wider_values: {k: [1, 2, 4, 8], v: [1, 2, 4, 16]}
+    """
+    assert list(run_cases(tmp_path, text, "--backend=cpu", "--where", condition).verdicts) == selected
+
+
 def test_an_allowed_rule_is_a_skip_that_can_be_made_to_count(tmp_path):
     result = with_claims(tmp_path, "allows: [matmul.inner]", "AcceptsAll")
     assert (result.status, result.verdicts["product.short[a:2x8-fp32]"]) == (0, "skip/allowed")

@@ -12,7 +12,7 @@ from opmatrix.harness.errors import SettingError, unknown
 from opmatrix.harness.model.case import Case
 from opmatrix.harness.model.dtypes import SPELLINGS
 from opmatrix.harness.model.graph import Tensor
-from opmatrix.harness.model.layouts import USUAL_NAMES, is_packed_as, layout_name, parse_layout
+from opmatrix.harness.model.layouts import USUAL_NAMES, have_mixed_layouts, is_packed_as, layout_name, parse_layout
 from opmatrix.harness.model.verdict import VERDICT_COLUMNS
 from opmatrix.harness.model.vocabulary import FEATURES
 from opmatrix.harness.ops import OPS
@@ -34,6 +34,7 @@ _OF_CASE: dict[str, Callable[[Case], Any]] = {
     "compute_dtype": lambda case: case.graph.compute_dtype,
     "intermediate_dtype": lambda case: case.graph.intermediate_dtype,
     "packed": lambda case: case.graph.packed,
+    "mixed_layouts": lambda case: have_mixed_layouts((*case.graph.inputs, *case.graph.outputs)),
     "rank": lambda case: case.graph.rank,
     "repeat": lambda case: case.repeat,
     "step": lambda case: case.step,

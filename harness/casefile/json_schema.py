@@ -103,7 +103,8 @@ def cases_schema() -> Schema:
 
 def claims_schema() -> Schema:
     schema = ClaimsFile.model_json_schema()
-    keys = ("mode", "packed", "rank", "rule", "engine", "version", "device", "nonfinite", *_settings())
+    of_a_case = ("mode", "packed", "mixed_layouts", "rank", "rule", "nonfinite")
+    keys = (*of_a_case, "engine", "version", "device", *_settings())
     offered: dict[str, Any] = {"op": OPS, "dtype": DTYPES, "layout": USUAL_NAMES, "rule": RULES}
     # A value may also be a glob, a list or an operator, so each key admits anything.
     properties = {key: {"anyOf": [{"enum": sorted(offered[key])}, {}]} if key in offered else {} for key in keys}

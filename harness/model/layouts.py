@@ -1,8 +1,9 @@
 """Layout names, the order of axes that each stands for, and strides."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import permutations
 
-from opmatrix.harness.model.graph import Shape
+from opmatrix.harness.model.graph import Shape, Tensor
 
 ANY_RANK = ("channels_first", "channels_last")
 USUAL_NAMES = (*ANY_RANK, "ncl", "nlc", "nchw", "nhwc", "ncdhw", "ndhwc", "bhsd", "bshd")
@@ -46,6 +47,17 @@ def is_packed_as(shape: Shape, strides: Shape, layout: Layout) -> bool:
     """The strides of size-1 axes mean nothing, so they are not compared."""
     wanted = packed_strides(shape, layout)
     return all(size == 1 or got == want for size, got, want in zip(shape, strides, wanted, strict=True))
+
+
+def have_mixed_layouts(tensors: Iterable[Tensor]) -> bool:
+    """Whether two tensors of one rank store two axes in opposite orders. An axis of size 1 or stride 0 has no place."""
+    nested = {
+        (len(tensor.shape), outer, inner)
+        for tensor in tensors
+        for outer, inner in permutations((axis for axis, size in enumerate(tensor.shape) if size > 1), 2)
+        if tensor.strides[outer] > tensor.strides[inner] > 0
+    }
+    return any((rank, inner, outer) in nested for rank, outer, inner in nested)
 
 
 def overlaps(shape: Shape, strides: Shape) -> bool:

@@ -79,6 +79,7 @@ class SdpaOp(Op):
         "min_seq_len_q": partial(_shortest, "seq_len_q"),
         "min_seq_len_kv": partial(_shortest, "seq_len_kv"),
         "query_sees_no_key": query_sees_no_key,
+        "same_qkv_shapes": lambda node: node["q"].shape == node["k"].shape == node["v"].shape,
     }
 
     def implied_ports(self, attrs: Attrs) -> Collection[str]:
