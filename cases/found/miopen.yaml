@@ -14,3 +14,17 @@ cases:
   - name: another_layout
     description: What a handle prepares for these shapes must not be taken for other strides.
     sequence: [maximum_nchw, maximum_nhwc]
+
+  - name: odd_count_of_channel_vectors
+    description: Twelve channels are three vectors of four, so threads that work in pairs leave one over.
+    with: {x: [2, 12, 4, 4], layout: nhwc, mean: auto, inv_variance: auto}
+    matrix: {op: [batchnorm, batchnorm_backward], dtype: [fp16, bf16]}
+
+  - name: groups_of_a_channel_slice
+    description: Where a group starts follows from the stride of the channels, and from no other.
+    op: conv_fprop
+    with: {x: [2, 4, 5, 6], w: [4, 2, 3, 3], groups: 2}
+    matrix:
+      view:
+        nchw: {layout: nchw, x.strides: [240, 30, 6, 1]}
+        nhwc: {layout: nhwc, x.strides: [240, 1, 48, 8]}
