@@ -105,18 +105,18 @@ def batchnorm_inference(x, y):
     return y.read()
 
 
-def batchnorm_backward(shape, dtype):
-    x, dy = (Tensor(each, dtype=dtype) for each in rng.normal(size=(2, *shape)))
-    dx, (scale, dscale, dbias) = unwritten(shape, dtype=dtype), per_channel(x.view, 1, np.nan, np.nan)
+def batchnorm_backward(x, dy, dx, saved=(None, None)):
+    """Gives dscale and dbias."""
+    scale, dscale, dbias = per_channel(dy.view, 1, np.nan, np.nan)
     tensors = (*x, *dy, *dx, *scale, *pointers(dscale, dbias))
-    call("BatchNormalizationBackward", handle, SPATIAL, ONE, ZERO, ONE, ZERO, *tensors, EPSILON, None, None)
-    compare(dbias.read().ravel(), dy.read().sum((0, 2, 3), float))
+    call("BatchNormalizationBackward", handle, SPATIAL, ONE, ZERO, ONE, ZERO, *tensors, EPSILON, *saved)
+    return dscale.read().ravel(), dbias.read().ravel()
 
 
-def batchnorm_training(x, x_order=None, y_order=None):
-    y, (scale, bias) = unwritten(x.shape, y_order), per_channel(x, 1, 0)
+def batchnorm_training(x, x_order=None, y_order=None, dtype=FP32):
+    y, (scale, bias) = unwritten(x.shape, y_order, dtype), per_channel(x, 1, 0)
     rest = (*scale, bias.pointer, c_double(0), None, None, EPSILON, None, None)
-    call("BatchNormalizationForwardTraining", handle, SPATIAL, ONE, ZERO, *Tensor(x, x_order), *y, *rest)
+    call("BatchNormalizationForwardTraining", handle, SPATIAL, ONE, ZERO, *Tensor(x, x_order, dtype), *y, *rest)
     compare(y.read(), normalized(x, (0, *range(2, x.ndim))))
 
 
@@ -320,8 +320,20 @@ def bias_gradient_in_nhwc():
 
 @finding
 def batchnorm_backward_odd_planes():
-    batchnorm_backward((3, 5, 33, 37), FP32)
-    batchnorm_backward((3, 5, 7, 9), FP16)
+    for shape, dtype in (((3, 5, 33, 37), FP32), ((3, 5, 7, 9), FP16)):
+        x, dy = (Tensor(each, dtype=dtype) for each in rng.normal(size=(2, *shape)))
+        compare(batchnorm_backward(x, dy, unwritten(shape, dtype=dtype))[1], dy.read().sum((0, 2, 3), float))
+
+
+@finding
+def nhwc_batchnorm_of_12_channels():
+    """Training, then the gradient. 16 channels are right."""
+    for channels, dtype in ((16, FP16), (12, FP16), (12, BF16), (116, FP16)):
+        values = rng.integers(-4, 5, (2, 8, channels, 7, 7)).astype(float)
+        batchnorm_training(values[0], NHWC, NHWC, dtype)
+        x, dy, dx = (Tensor(each, NHWC, dtype) for each in (*values, values[0]))
+        _, dbias = batchnorm_backward(x, dy, dx, pointers(*per_channel(x.view, 0, 1)))
+        compare(dbias, values[1].sum((0, 2, 3)))
 
 
 @finding
@@ -336,6 +348,16 @@ def nhwc_batchnorm_hides_infinity():
     x[0, :, 0, 1] = np.inf
     with np.errstate(invalid="ignore"):
         batchnorm_training(x, NHWC, NHWC)
+
+
+@finding
+def nhwc_batchnorm_takes_nan_for_no_variance():
+    x = rng.normal(size=(4, 8, 6, 6))
+    x[0, :, 0, 1] = np.nan
+    scale, bias, mean, inverse = per_channel(x, 1, 0, 0, 0)
+    rest = (*scale, bias.pointer, c_double(0), None, None, EPSILON, *pointers(mean, inverse))
+    call("BatchNormalizationForwardTraining", handle, SPATIAL, ONE, ZERO, *Tensor(x, NHWC), *Tensor(x, NHWC), *rest)
+    compare(inverse.read().ravel(), np.full(8, np.nan))
 
 
 @finding
@@ -426,8 +448,59 @@ def batchnorm_ignores_strides():
 
 
 @finding
+def batchnorm_in_mixed_layouts():
+    x, dy = rng.normal(size=(2, 4, 16, 4, 4))
+    compare(batchnorm_inference(Tensor(x, NHWC), unwritten(x.shape)), x)
+    dscale, _ = batchnorm_backward(Tensor(x, NHWC), Tensor(dy), unwritten(x.shape))
+    compare(dscale, (dy * normalized(x, (0, 2, 3))).sum((0, 2, 3)))
+
+
+@finding
+def batchnorm_writes_into_gaps():
+    ones = np.ones((2, 8, 5, 6))
+    x, y, dx = (with_gaps(ones * value, (480, 60, 12, 1)) for value in (1, np.nan, np.nan))
+    scale, *others = per_channel(ones, 1, 0, 0, 1)
+    call("BatchNormalizationForwardInference", handle, SPATIAL, ONE, ZERO, *x, *y, *scale, *pointers(*others), EPSILON)
+    batchnorm_backward(x, Tensor(ones), dx)
+    for name, result in (("y", y), ("dx", dx)):
+        print(np.isfinite(result.read().reshape(-1, 12)[:, 6:]).sum(), "values written between the rows of", name)
+
+
+@finding
 def layernorm_ignores_strides():
     layernorm(rng.normal(size=(2, 8, 5, 6)), NHWC)
+
+
+@finding
+def layernorm_in_3d_channels_last():
+    """Over the last axis. The same memory is right as NHWC with W = 1."""
+    x = rng.normal(size=(2, 5, 32))
+    for values, order in ((x[..., None], NHWC), (x, (0, 2, 1))):
+        y, statistics = unwritten(values.shape, order), (*unwritten((2, 5)), *unwritten((2, 5)))
+        weights = (*Tensor(np.ones(32)), *Tensor(np.zeros(32)))
+        call("LayerNormForward", handle, 1, *Tensor(values, order), *weights, c_float(1e-5), 2, *y, *statistics)
+        compare(y.read(), normalized(values, (2,)))
+
+
+@finding
+def rmsnorm_ignores_strides():
+    x, columns = rng.normal(size=(5, 32)), (1, 0)
+    y, scale = unwritten(x.shape, columns), Tensor(np.ones(32))
+    call("T5LayerNormForward", handle, 5, *Tensor(x, columns), *scale, c_float(1e-5), *y, *unwritten(5))
+    compare(y.read(), x / np.sqrt((x**2).mean(1, keepdims=True)))
+
+
+@finding
+def norm_gradients_ignore_strides():
+    """With a mean of 0 and an inverse deviation of 1, dscale is the sum of dy * x for both."""
+    dy, x = (Tensor(each, (1, 0)) for each in rng.normal(size=(2, 5, 32)))
+    scale, mean, inverse = Tensor(np.ones(32)), Tensor(np.zeros(5)), Tensor(np.ones(5))
+    dx, dscale, dbias = unwritten((5, 32), (1, 0)), unwritten(32), unwritten(32)
+    inputs = (None, c_size_t(0), *dy, *x, *scale)
+    call("LayerNormBackward", handle, 1, *inputs, *mean, *inverse, 1, *dx, *dscale, *dbias)
+    compare(dscale.read(), (dy.read() * x.read()).sum(0))
+    call("T5LayerNormBackward", handle, 5, *inputs, *inverse, *dx, *dscale)
+    compare(dscale.read(), (dy.read() * x.read()).sum(0))
 
 
 @finding
@@ -441,6 +514,11 @@ def fp16_groupnorm_ignores_the_type_of_scale():
     x = np.tile([1.0, -1.0], (4, 8, 1))
     groupnorm(x, dtype=FP16)  # the types are checked only until a kernel for these sizes is cached
     compare(groupnorm(x, dtype=FP16, other_type=FP32), x)
+
+
+@finding
+def fp64_groupnorm_does_not_compile():
+    groupnorm(np.ones((4, 8, 6)), dtype=FP64)
 
 
 @finding
@@ -538,9 +616,9 @@ def fp16_max_pooling_gradient():
     report(pooling_gradient(0, x, dy, (50, 50), dx)[0, 0, 49, 49], 2500)
 
 
-def with_gaps(values, strides):
+def with_gaps(values, strides, dtype=FP32):
     """Every element holds one value, and the gaps too. `read` gives both."""
-    return Tensor(np.full(len(values) * strides[0], values.flat[0])).describe(values.shape, strides)
+    return Tensor(np.full(len(values) * strides[0], values.flat[0]), dtype=dtype).describe(values.shape, strides)
 
 
 @finding
@@ -567,8 +645,25 @@ def softmax_in_nhwc():
 
 
 @finding
+def softmax_in_mixed_layouts():
+    x, dy = rng.normal(size=(2, 2, 8, 5, 6))
+    y, result = np.exp(x) / np.exp(x).sum(1, keepdims=True), unwritten(x.shape, NHWC)
+    call("SoftmaxForward_V2", handle, ONE, *Tensor(x), ZERO, *result, 1, 1)
+    compare(result.read(), y)
+    call("SoftmaxBackward_V2", handle, ONE, *Tensor(y), *Tensor(dy), ZERO, *result, 1, 1)
+    compare(result.read(), y * (dy - (y * dy).sum(1, keepdims=True)))
+
+
+@finding
 def fp64_softmax_is_run_as_fp32():
     compare(softmax(np.ones((2, 8, 1, 1)), 1, dtype=FP64), np.full((2, 8, 1, 1), 1 / 8))
+
+
+@finding
+def fp64_softmax_writes_into_gaps():
+    x, y = (with_gaps(np.full((1, 8, 4, 1), value), (64, 8, 1, 1), FP64) for value in (1, -1))
+    call("SoftmaxForward_V2", handle, ONE, *x, ZERO, *y, 1, 1)
+    print((y.read().reshape(-1, 8)[:, 4:] != -1).sum(), "values written between the rows of y")
 
 
 @finding
@@ -588,6 +683,13 @@ def tensor_op_in_nhwc():
     c, bias = unwritten(a.shape, NHWC), Tensor(np.ones((1, 8, 1, 1)), NHWC)
     call("OpTensor", handle, 0, ONE, *Tensor(a, NHWC), ONE, *bias, ZERO, *c)
     compare(c.read(), a + 1)
+
+
+@finding
+def tensor_op_in_mixed_layouts():
+    a, b = rng.normal(size=(2, 2, 8, 5, 6))
+    call("OpTensor", handle, 0, ONE, *Tensor(a, NHWC), ONE, *Tensor(b), ZERO, *(c := unwritten(a.shape)))
+    compare(c.read(), a + b)
 
 
 @finding
@@ -623,9 +725,10 @@ def fp16_activations():
 
 @finding
 def fp16_softplus_gradient_overflows():
-    x, dy, dx = (Tensor(np.full((1, 1, 1, 4), value), dtype=FP16) for value in (12, 1, 0))
-    call("ActivationBackward", handle, activation_descriptor(SOFTPLUS), ONE, *x, *dy, *x, ZERO, *dx)
-    compare(dx.read(), np.ones((1, 1, 1, 4)))
+    for at, slope in ((12, 1), (6, 600)):
+        x, dy, dx = (Tensor(np.full((1, 1, 1, 4), value), dtype=FP16) for value in (at, slope, 0))
+        call("ActivationBackward", handle, activation_descriptor(SOFTPLUS), ONE, *x, *dy, *x, ZERO, *dx)
+        compare(dx.read(), np.full((1, 1, 1, 4), slope / (1 + np.exp(-at))))
 
 
 @finding
@@ -642,6 +745,38 @@ def convolution_unit_axis_stride():
     call("ConvolutionForwardImmediate", handle, *w, *x, convolution(), *y, None, c_size_t(0), c_uint64(85))
     sums = np.lib.stride_tricks.sliding_window_view(x.read(), (3, 3), (2, 3)).sum((1, 4, 5))
     compare(y.read(), np.broadcast_to(sums, (1, 2, 3, 4)))
+
+
+@finding
+def convolution_of_one_nhwc_channel():
+    """Beside an NCHW filter and output. With a stride of 30 for C, the same memory gives the right result."""
+    x, w, y = Tensor(rng.normal(size=(2, 1, 5, 6))), Tensor(np.ones((1, 1, 3, 3))), unwritten((2, 1, 3, 4))
+    for strides in ((30, 30, 6, 1), (30, 1, 6, 1)):
+        x.describe((2, 1, 5, 6), strides)
+        call("ConvolutionForwardImmediate", handle, *w, *x, convolution(), *y, None, c_size_t(0), c_uint64(85))
+        compare(y.read(), np.lib.stride_tricks.sliding_window_view(x.read(), (3, 3), (2, 3)).sum((4, 5)))
+
+
+@finding
+def convolution_to_one_nchw_channel():
+    """From an NHWC input. With a stride of 1 for y's C, the same memory gives the right result."""
+    x, w = Tensor(rng.normal(size=(1, 8, 5, 6)), NHWC), Tensor(np.ones((1, 8, 1, 1)))
+    for strides in ((30, 1, 6, 1), (30, 30, 6, 1)):
+        y = unwritten((1, 1, 5, 6)).describe((1, 1, 5, 6), strides)
+        call("ConvolutionForwardImmediate", handle, *w, *x, convolution(), *y, None, c_size_t(0), c_uint64(85))
+        compare(y.read(), x.read().sum(1, keepdims=True))
+
+
+@finding
+def grouped_convolution_of_a_channel_slice():
+    """x is the first 4 of 8 channels, and the filter copies them. With one group, the result is right."""
+    wide = rng.normal(size=(2, 8, 5, 6))
+    for order, strides in ((None, (240, 30, 6, 1)), (NHWC, (240, 1, 48, 8))):
+        for groups, taps in ((1, np.eye(4)), (4, np.ones(4))):
+            x, y = Tensor(wide, order).describe((2, 4, 5, 6), strides), unwritten((2, 4, 5, 6), order)
+            w, descriptor = Tensor(taps.reshape(4, -1, 1, 1), order), convolution(groups)
+            call("ConvolutionForwardImmediate", handle, *w, *x, descriptor, *y, None, c_size_t(0), c_uint64(85))
+            compare(y.read(), wide[:, :4])
 
 
 @finding
@@ -675,6 +810,15 @@ def fused_clamp_does_not_compile():
 def activation_ignores_strides():
     x = rng.normal(size=(2, 8, 5, 6))
     compare(activation(RELU, 0, x, NHWC), np.maximum(x, 0))
+
+
+@finding
+def activation_gradient_writes_into_gaps():
+    """x and y are packed, and dy and dx are not."""
+    x = Tensor(np.ones((2, 8, 5, 6)))
+    dy, dx = (with_gaps(x.read() * value, (480, 60, 12, 1)) for value in (1, np.nan))
+    call("ActivationBackward", handle, activation_descriptor(RELU), ONE, *x, *dy, *x, ZERO, *dx)
+    print(np.isfinite(dx.read().reshape(-1, 12)[:, 6:]).sum(), "values written between the rows of dx")
 
 
 @finding
@@ -801,6 +945,11 @@ def bf16_scatter_adds_the_bits():
 @finding
 def int64_scatter_does_not_compile():
     scatter_add([1.0], [0], index_dtype=INT64)
+
+
+@finding
+def fp64_scatter_does_not_compile():
+    scatter_add([1.0], [0], FP64)
 
 
 @finding
