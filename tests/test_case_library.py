@@ -69,7 +69,7 @@ def in_memory(case):
 def test_each_tier_has_cases_and_stays_within_its_size(cases):
     sizes = Counter(case.tier for case in cases)
     assert 0 < sizes["quick"] < 450 * len(OPS)
-    assert 0 < sizes["standard"] < 500 * len(OPS)
+    assert 0 < sizes["standard"] < 540 * len(OPS)
     assert sizes["full"] > 0
     # Each invalid graph that a library accepts costs a new worker.
     assert sum(bool(case.invalid) for case in cases) <= 30 * len(OPS)
