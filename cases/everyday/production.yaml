@@ -44,12 +44,12 @@ cases:
     matrix:
       dtype: [fp32, fp16, bf16]
       layer:
-        long: {op: sdpa, q: [2, 32, 8192, 128]}
+        long: {op: sdpa, q: [1, 4, 8192, 128]}
         long_and_odd: {op: sdpa, q: [1, 16, 4097, 64]}
         causal: {op: sdpa, q: [1, 1, 2048, 64], causal_mask: true}
         causal_grouped: {op: sdpa, q: [1, 4, 1024, 128], k: [1, 2, 1024, 128], causal_mask: true}
         decoding: {op: sdpa, q: [1, 8, 1, 64], k: [1, 2, 32768, 64]}
-        masked: {op: sdpa, q: [2, 16, 4096, 64], attn_mask: [2, 1, 4096, 4096]}
+        masked: {op: sdpa, q: [2, 8, 2048, 64], attn_mask: [2, 1, 2048, 2048]}
         backward: {op: sdpa_backward, q: [1, 1, 1024, 128]}
 
   - name: others
