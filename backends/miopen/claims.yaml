@@ -71,7 +71,7 @@ known:
   - when: {op: pointwise, dtype: [bf16, int8, "fp8*"], message: "*does not build it*unknown type name*", <<: *rig}
     reason: run_error
     why: The kernels of miopenOpTensor are given a type that their source does not define.
-  - when: {op: ["layernorm*", "rmsnorm*"], dtype: fp64, message: "*undeclared identifier 'CVT_*", <<: *rig}
+  - when: {op: ["layernorm*", "rmsnorm*", groupnorm], dtype: fp64, message: "*undeclared identifier 'CVT_*", <<: *rig}
     reason: run_error
     why: In fp64, the kernels use conversions that are not defined.
   - when: {op: reduction, dtype: bf16, engine: default, message: "*undefined template*BFloat16*", <<: *rig}
@@ -83,6 +83,9 @@ known:
   - when: {op: scatter_add, indices.dtype: int64, message: "*unknown type name 'int64'*", <<: *rig}
     reason: run_error
     why: miopenGetitemBackward takes int64 indices, and names a type that its kernels do not define.
+  - when: {op: scatter_add, dtype: fp64, message: "*no matching function for call to 'atomic_add_g'*", <<: *rig}
+    reason: run_error
+    why: miopenGetitemBackward takes fp64, and has no atomic addition for it.
   - when: {op: "pooling*", message: "*UniversalTranspose*threads in blocks of*", <<: *rig}
     reason: run_error
     why: Channels-last pooling transposes in one block, of more threads than the kernel or the device allows.
@@ -99,6 +102,14 @@ known:
   - when: {<<: *odd_planes, op: "*batchnorm_backward", dtype: fp16, engine: {not: fusion_plan}, "x.shape[2]": 7, "x.shape[3]": 9}
     reason: wrong_value
     why: *four
+  - when:
+      op: [batchnorm, batchnorm_backward]
+      dtype: [fp16, bf16]
+      x.layout: channels_last
+      "x.shape[1]": [12, 20, 28, 36, 44, 52, 60, 68, 100, 116, 132, 244]  # those tried, of 12 plus a multiple of 8
+      <<: *rig
+    reason: wrong_value
+    why: With an odd number of four-channel vectors, two threads keep their partial sums in the same place.
   - when: {op: [layernorm_backward, rmsnorm_backward], tensor: [dscale, dbias], scale.size: {min: 257}, <<: *rig}
     reason: unwritten
     why: &partial A partial last block finds its elements from its own size, so it repeats earlier ones.
@@ -112,30 +123,50 @@ known:
   - when: {op: ["layernorm*", groupnorm], case: large_mean, dtype: fp32, tensor: [y, inv_variance, dx, dscale], <<: *rig}
     reason: wrong_value
     why: The variance is the mean square less the squared mean, which cancels wholly here, or comes out negative.
-  - when: {op: "pooling*", id: "*nchw_to_nhwc*", <<: *rig}
+  - when: {op: "pooling*", x.layout: channels_first, y.layout: channels_last, mixed_layouts: true, <<: *rig}
     reason: crash
     why: The workspace query sees only y, so it asks for nothing, and x is transposed to a null pointer.
   - when: {op: "softmax*", layout: channels_last, <<: *rig}
     reason: wrong_value
     why: Softmax takes any packed tensor for NCHW.
-  - when: {op: pointwise, mode: [add, sub, mul, min_op, max_op], layout: channels_last, <<: *rig}
+  - when: {op: pointwise, mode: &tensor_ops [add, sub, mul, min_op, max_op], layout: channels_last, <<: *rig}
     reason: unwritten
-    why: miopenOpTensor takes the last axis for the innermost one.
-  - when: {op: pointwise, mode: softplus_bwd, dtype: fp16, case: saturated_gradient, <<: *rig}
+    why: &last_axis miopenOpTensor takes the last axis for the innermost one.
+  - when: {op: pointwise, mode: softplus_bwd, dtype: fp16, got: [.nan, .inf, -.inf], <<: *rig}
     reason: wrong_value
-    why: The softplus gradient takes exp(x) in fp16, which overflows above 11.
+    why: The softplus gradient takes dy * exp(x) in fp16, which overflows.
   - when: {op: groupnorm, x.layout: {not: channels_first}, <<: *rig}
     reason: wrong_value
     why: Groupnorm takes any packed tensor for NCHW.
 
   # The stride of an axis of size 1.
-  - when: {op: [batchnorm, batchnorm_backward], case: unit_axes, layout: nhwc, <<: *rig}
+  - when:
+      op: [batchnorm, batchnorm_backward]
+      layout: nhwc
+      "x.shape[1]": {min: 2}
+      "x.shape[-1]": 1
+      "x.strides[-1]": 1
+      <<: *rig
     reason: wrong_value
     why: &unit_axis The layout is read from the stride of an axis of size 1.
-  - {when: {op: "batchnorm_inference*", id: "*unit_axes*one_channel*", <<: *rig}, reason: crash, why: *unit_axis}
-  - {when: &unit_axes {op: "conv_*", case: unit_axes, <<: *rig}, reason: wrong_value, why: *unit_axis}
-  - {when: *unit_axes, reason: unwritten, why: *unit_axis}
-  - {when: *unit_axes, reason: out_of_bounds, why: *unit_axis}
+  - when: {op: "batchnorm_inference*", "x.shape[1]": 1, "x.strides[1]": 1, "y.strides[1]": {not: 1}, <<: *rig}
+    reason: crash
+    why: *unit_axis
+  - when: &one_channel  # x or y has one channel, and only x has the channel stride of NHWC
+      op: [conv_fprop, conv_dgrad, conv_wgrad]
+      "x.strides[1]": 1
+      "y.strides[1]": {not: 1}
+      mixed_layouts: false
+      packed: true
+      engine: &naive [direct-85, direct-86, direct-87]
+      <<: *rig
+    reason: wrong_value
+    why: &sorted The naive solvers sort each tensor's strides, so that of an axis of size 1 can take another's place.
+  - {when: {<<: *one_channel, op: conv_dgrad}, reason: unwritten, why: *sorted}
+  - {when: {<<: *one_channel, op: conv_fprop}, reason: out_of_bounds, why: *sorted}
+  - {when: &unit_axes {op: "conv_*", case: unit_axes, <<: *rig}, reason: wrong_value, why: *sorted}
+  - {when: *unit_axes, reason: unwritten, why: *sorted}
+  - {when: *unit_axes, reason: out_of_bounds, why: *sorted}
 
   # Types that are taken and then ignored.
   - when: &statistics
@@ -151,6 +182,7 @@ known:
   - when: &inv_rms {op: rmsnorm, dtype: [fp16, bf16], inv_rms.dtype: fp32, tensor: inv_rms, <<: *rig}
     reason: unwritten
     why: *x_type
+  - {when: {<<: *inv_rms, inv_rms.size: 1}, reason: wrong_value, why: *x_type}  # half of it is written
   - {when: {<<: *inv_rms, op: rmsnorm_backward, tensor: [dx, dscale]}, reason: wrong_value, why: *x_type}
   - when: &parameters {op: ["layernorm*", "rmsnorm*", groupnorm], dtype: [fp16, bf16], scale.dtype: fp32, <<: *rig}
     reason: wrong_value
@@ -158,7 +190,10 @@ known:
   - {when: *parameters, reason: unwritten, why: *x_type}
   - {when: &cast {op: pointwise, mode: identity, case: cast, <<: *rig}, reason: out_of_bounds, why: *x_type}
   - {when: *cast, reason: unwritten, why: *x_type}
-  - {when: {op: "softmax*", dtype: fp64, <<: *rig}, reason: unwritten, why: Softmax runs its fp32 kernel on fp64 tensors.}
+  - when: {op: "softmax*", dtype: fp64, <<: *rig}
+    reason: unwritten
+    why: &fp64 Softmax runs its fp32 kernel on fp64 tensors.
+  - {when: {op: softmax, dtype: fp64, y.packed: false, <<: *rig}, reason: out_of_bounds, why: *fp64}
 
   # Imprecision.
   - when: {op: ["batchnorm*", "layernorm*", groupnorm], <<: *rig}
@@ -185,6 +220,10 @@ known:
     reason: wrong_value
     explained_by: [rounded_steps, reduced_precision]
     why: A reduction over several blocks stores its partial results in fp16.
+  - when: {op: reduction, mode: norm2, dtype: fp64, engine: default, <<: *rig}
+    reason: wrong_value
+    explained_by: [fp32_compute]
+    why: The square root is taken in fp32.
   - when: {op: "softmax*", dtype: fp16, <<: *rig}
     reason: wrong_value
     explained_by: [rounded_steps, reduced_precision, approximate]
@@ -199,21 +238,7 @@ known:
     why: Updates are added one by one in fp16.
 
   # Attention.
-  - when: &lengths
-      op: "sdpa*"
-      id:
-        - "attention/invalid.yaml::*"
-        - "attention/values.yaml::*"
-        - "attention/masks.yaml::*more_*"
-        - "attention/masks.yaml::decoding*"
-        - "attention/masks.yaml::added_mask*"
-        - "attention/shapes.yaml::lengths*"
-        - "attention/shapes.yaml::grouped_heads*"
-        - "attention/shapes.yaml::head_sizes*_values*"
-        - "found/torch.yaml::nan_with_few_keys*"
-        - "found/torch.yaml::infinite_score*"
-        - "large/long_axes.yaml::batch*"
-      <<: *rig
+  - when: &lengths {op: "sdpa*", same_qkv_shapes: false, <<: *rig}
     reason: wrong_value
     why: &from_k Every tensor is taken to have k's shape.
   - {when: *lengths, reason: unwritten, why: *from_k}
@@ -225,7 +250,7 @@ known:
   - when: {op: "sdpa*", layout: bshd, <<: *rig}
     reason: wrong_value
     why: &bhsd Attention takes any packed tensor for BHSD.
-  - {when: {op: "sdpa*", id: ["*_alone_bshd*", "*transposed_keys*"], <<: *rig}, reason: wrong_value, why: *bhsd}
+  - {when: {op: "sdpa*", mixed_layouts: true, <<: *rig}, reason: wrong_value, why: *bhsd}
 
   - when: {op: sdpa, id: "found/miopen.yaml::another_scale.step2", <<: *rig}
     reason: wrong_value
@@ -266,9 +291,15 @@ known:
   - when: {op: pointwise, mode: [relu_fwd, softplus_bwd], nonfinite: true, <<: *rig}
     reason: wrong_value
     why: ReLU gives NaN for -inf, and clipped ReLU and the softplus gradient give a number for NaN.
-  - when: {op: batchnorm, layout: channels_last, nonfinite: true, tensor: y, <<: *rig}
+  - when:
+      op: batchnorm
+      layout: channels_last
+      nonfinite: true
+      tensor: [y, inv_variance, next_running_variance]
+      expected: .nan
+      <<: *rig
     reason: wrong_value
-    why: A channel that holds an infinity gets infinities for NaN.
+    why: A variance of NaN is clamped to 0, so a channel that holds an infinity also gets infinities for NaN.
   - when: {op: softmax, log: true, nonfinite: true, <<: *rig}
     reason: wrong_value
     why: Log softmax gives numbers for a row that holds NaN or inf.
@@ -276,16 +307,72 @@ known:
     reason: wrong_value
     why: Max pooling passes over NaN, and gives the lowest finite number for a window of -inf.
 
-  # Descriptors that are taken and then ignored. Convolution honours them.
-  - when: &views
-      op: ["batchnorm*", "layernorm*", "rmsnorm*", "softmax*", "pooling*", pointwise]
-      case: ["*views", "same_gaps*", "layouts_?d", activation_into_a_view]
-      id: {not: "*unaligned*"}
+  # Strides that are taken and then ignored.
+  - when: &mixed
+      op: &norms
+        - batchnorm
+        - batchnorm_backward
+        - batchnorm_inference
+        - batchnorm_inference_variance_ext
+        - layernorm
+        - layernorm_backward
+        - rmsnorm
+        - rmsnorm_backward
+      mixed_layouts: true
       <<: *rig
     reason: wrong_value
-    why: &strides The call takes gaps, or tensors in different layouts, and ignores their strides.
-  - {when: *views, reason: out_of_bounds, why: *strides}
-  - {when: *views, reason: unwritten, why: *strides}
+    why: &one_layout The call takes tensors in different layouts, and treats them as if they had one.
+  - {when: {<<: *mixed, op: "softmax*"}, reason: wrong_value, why: *one_layout}
+  - {when: {<<: *mixed, op: pointwise, mode: {not: neg}}, reason: wrong_value, why: *one_layout}
+  - when: {<<: *mixed, op: [batchnorm_inference, batchnorm_inference_variance_ext, pooling_backward]}
+    reason: unwritten
+    why: *one_layout
+  - when: {<<: *mixed, op: pointwise, mode: *tensor_ops, packed: false}
+    reason: unwritten
+    why: *one_layout
+  - when: &gaps {op: *norms, packed: false, <<: *rig}
+    reason: wrong_value
+    why: &no_gaps The call takes a tensor with gaps for a packed one.
+  - {when: *gaps, reason: out_of_bounds, why: *no_gaps}
+  - when: {op: pointwise, mode: *tensor_ops, layout: channels_last, out_0.packed: false, <<: *rig}
+    reason: out_of_bounds
+    why: *last_axis
+  - when: &gradient {op: pointwise, mode: "*_bwd", in_1.packed: true, packed: false, <<: *rig}
+    reason: out_of_bounds
+    why: &strides_of_x An activation's gradient reads dy and writes dx with the strides of y and x.
+  - {when: *gradient, reason: unwritten, why: *strides_of_x}
+  - when: {op: [rmsnorm, rmsnorm_backward], x.packed: true, x.layout: {not: channels_first}, <<: *rig}
+    reason: wrong_value
+    why: T5LayerNorm takes any packed tensor for a row-major one.
+  - when: {op: [layernorm, layernorm_backward], rank: 3, x.packed: true, x.layout: {not: channels_first}, <<: *rig}
+    reason: wrong_value
+    why: Layernorm does not recognise channels-last at rank 3, and takes it for row-major.
+  - when:
+      op: [batchnorm, batchnorm_inference, batchnorm_inference_variance_ext, layernorm, softmax]
+      rank: 4
+      packed: true
+      "x.shape[0]": {min: 2}
+      "x.strides[0]": 1
+      <<: *rig
+    reason: wrong_value
+    why: The batch is taken for the outermost axis, whatever its stride.
+  - when: &slice {op: "conv_*", groups: {min: 2}, layout: channels_last, packed: false, engine: *naive, <<: *rig}
+    reason: wrong_value
+    why: &group_stride A group's stride is taken as that of the axis outside the channels, divided by the group count.
+  - {when: {<<: *slice, op: [conv_fprop, conv_dgrad]}, reason: out_of_bounds, why: *group_stride}
+  - when: {<<: *slice, op: conv_fprop, layout: channels_first, x.packed: false, y.packed: true}
+    reason: wrong_value
+    why: *group_stride
+  # These calls honour some gaps and not others, so their entries name the cases.
+  - when: &views
+      op: ["softmax*", "pooling*", pointwise]
+      case: ["*views", "same_gaps*"]
+      packed: false
+      <<: *rig
+    reason: wrong_value
+    why: &some_strides The call takes tensors with gaps, and ignores some of their strides.
+  - {when: *views, reason: out_of_bounds, why: *some_strides}
+  - {when: *views, reason: unwritten, why: *some_strides}
 
   # Invalid graphs.
   - when: {op: "conv_*", rule: conv.groups, groups: 0, <<: *rig}

@@ -222,11 +222,13 @@ def attention(q, k, v, scale=1, bias=None, causal=False, order=None):
 
 
 def reduce_rows(op, x, dtype=FP32):
-    """With miopenReduceTensor, computing in fp32."""
+    """With miopenReduceTensor, computing in fp32, or in fp64 if that is x's type."""
+    compute, number = (FP64, c_double) if dtype == FP64 else (FP32, c_float)
+    one, zero = byref(number(1)), byref(number(0))
     y, descriptor = unwritten((len(x), 1), dtype=dtype), create("ReduceTensorDescriptor")
-    call("SetReduceTensorDescriptor", descriptor, op, FP32[0], 1, 0, 0)
+    call("SetReduceTensorDescriptor", descriptor, op, compute[0], 1, 0, 0)
     workspace = (unwritten(2**16).pointer, c_size_t(2**18))
-    call("ReduceTensor", handle, descriptor, None, c_size_t(0), *workspace, ONE, *Tensor(x, dtype=dtype), ZERO, *y)
+    call("ReduceTensor", handle, descriptor, None, c_size_t(0), *workspace, one, *Tensor(x, dtype=dtype), zero, *y)
     return y.read()
 
 
@@ -309,6 +311,11 @@ def fp16_sum_over_several_blocks():
     x = np.ones((2, 16384))
     x[:, 8192:], x[:, 0] = -1, 1.25
     report(reduce_rows(0, x, FP16), 0.25)
+
+
+@finding
+def fp64_norm2_takes_an_fp32_root():
+    print(f"got {reduce_rows(7, np.ones((2, 2)), FP64)[0, 0]:.15f}, exact {2**0.5:.15f}")
 
 
 @finding
@@ -437,6 +444,13 @@ def fp16_rmsnorm_ignores_the_type_of_scale():
 
 
 @finding
+def bf16_rmsnorm_ignores_the_type_of_inv_rms():
+    x, y, scale = (Tensor(np.ones(shape), dtype=BF16) for shape in ((1, 8), (1, 8), 8))
+    call("T5LayerNormForward", handle, 5, *x, *scale, c_float(1e-5), *y, *(inverse := unwritten(1)))
+    compare(inverse.read(), np.ones(1))
+
+
+@finding
 def fp64_layernorm_does_not_compile():
     x, y, weight, mean = (Tensor(np.ones(shape), dtype=FP64) for shape in ((4, 8), (4, 8), 8, 4))
     call("LayerNormForward", handle, 1, *x, *weight, *weight, c_float(1e-5), 1, *y, *mean, *mean)
@@ -445,6 +459,18 @@ def fp64_layernorm_does_not_compile():
 @finding
 def batchnorm_ignores_strides():
     batchnorm_training(rng.normal(size=(2, 8, 5, 6)), None, NHWC)
+
+
+@finding
+def batch_innermost():
+    """Batchnorm training and inference, layernorm and softmax, with both tensors in CHWN."""
+    x, chwn = rng.normal(size=(2, 8, 5, 6)), (1, 2, 3, 0)
+    batchnorm_training(x, chwn, chwn)
+    compare(batchnorm_inference(Tensor(x, chwn), y := unwritten(x.shape, chwn)), x)
+    weights, statistics = (*Tensor(np.ones(240)), *Tensor(np.zeros(240))), (*unwritten(2), *unwritten(2))
+    call("LayerNormForward", handle, 1, *Tensor(x, chwn), *weights, c_float(1e-5), 1, *y, *statistics)
+    compare(y.read(), normalized(x, (1, 2, 3)))
+    compare(softmax(x, 1, chwn), np.exp(x) / np.exp(x).sum(1, keepdims=True))
 
 
 @finding
