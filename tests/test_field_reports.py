@@ -67,7 +67,7 @@ def test_the_shipped_cases_catch_both_halves():
     missed = [report for report in STATED if not finding_of(report, small).case]
     valid = [case.graph for case in large if not case.invalid]
     assert [report.name for report in missed if not any(map(report.fault.reaches, valid))] == []
-    assert max(Counter(report.half for report in missed).values(), default=0) <= 4
+    assert max(Counter(report.sample for report in missed).values(), default=0) <= 4
 
 
 @pytest.fixture
@@ -100,7 +100,7 @@ def test_reports_that_cannot_be_stated_are_no_success(products):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--half", "frist"], "did you mean 'first'"),
+        (["--sample", "frist"], "did you mean 'first'"),
         (["--fault", "therock_787"], "did you mean 'therock_7870'"),
         (["--correct", "welford"], "leave out --correct"),
     ],

@@ -29,7 +29,7 @@ def selftest(
     csv: Annotated[Path | None, typer.Option(help="Write the case that caught each fault to this new file.")] = None,
     list_only: Annotated[bool, typer.Option("--list", help="Describe the faults and kernels; run nothing.")] = False,
     field: Annotated[bool, typer.Option("--field", help="Plant the faults of public bug reports instead.")] = False,
-    half: Annotated[str | None, typer.Option(help="With --field: only the first or the second half.")] = None,
+    sample: Annotated[str | None, typer.Option(help="With --field: only the first, second or third sample.")] = None,
 ) -> None:
     """Plant faults in the cpu backend, and try other correct kernels.
 
@@ -45,10 +45,10 @@ def selftest(
 
     if csv and not list_only and (csv.exists() or not csv.parent.is_dir()):
         raise UserError(f"{csv}: --csv needs a new file in a folder that exists")
-    if field or half:
+    if field or sample:
         if correct:
             raise UserError("--field plants faults only; leave out --correct")
-        reports = _chosen_reports(half, fault or ["*"])
+        reports = _chosen_reports(sample, fault or ["*"])
         if list_only:
             typer.echo("\n".join(f"{report.name:<28}{report.url}\n  {report.doc}" for report in reports))
         else:
@@ -85,13 +85,13 @@ def selftest(
     raise typer.Exit(0 if score.is_green else 1)
 
 
-def _chosen_reports(half: str | None, globs: list[str]) -> "list[Report]":
+def _chosen_reports(sample: str | None, globs: list[str]) -> "list[Report]":
     from opmatrix.harness.selftest.specimen import installed_catalog
 
     reports = installed_catalog().reports
-    if half and half not in (halves := {report.half for report in reports}):
-        raise UserError(unknown("half", half, halves))
-    return _matching("report", [report for report in reports if not half or report.half == half], globs)
+    if sample and sample not in (samples := {report.sample for report in reports}):
+        raise UserError(unknown("sample", sample, samples))
+    return _matching("report", [report for report in reports if not sample or report.sample == sample], globs)
 
 
 def _score_reports(

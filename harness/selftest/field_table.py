@@ -15,10 +15,10 @@ CAVEAT = "The reports were chosen and modelled by a language model. These verdic
 def describe(findings: Sequence[Finding], tier: str) -> str:
     width = max(len(finding.report.name) for finding in findings) + 2
     lines = []
-    for half in dict.fromkeys(finding.report.half for finding in findings):
-        own = [finding for finding in findings if finding.report.half == half]
+    for sample in dict.fromkeys(finding.report.sample for finding in findings):
+        own = [finding for finding in findings if finding.report.sample == sample]
         lines += [f"{each.report.name:<{width}}{_outcome(each):<12}{_detail(each)}" for each in own]
-        lines += ["", *_totals(half, own, tier), ""]
+        lines += ["", *_totals(sample, own, tier), ""]
     lines += [f"ERROR {finding.report.name}: {finding.error}" for finding in findings if finding.error]
     return "\n".join([*lines, CAVEAT])
 
@@ -27,7 +27,7 @@ def write_csv(findings: Sequence[Finding], path: Path) -> None:
     rows = [
         {
             "report": each.report.name,
-            "half": each.report.half,
+            "sample": each.report.sample,
             "url": each.report.url,
             "outcome": _outcome(each),
             "case": each.case.id if each.case else "",
@@ -59,9 +59,9 @@ def _detail(finding: Finding) -> str:
     return f"{finding.report.doc} (cases that reach it: {finding.reached:,}{too_large})"
 
 
-def _totals(half: str, findings: list[Finding], tier: str) -> Iterator[str]:
+def _totals(sample: str, findings: list[Finding], tier: str) -> Iterator[str]:
     total, stated = len(findings), sum(finding.report.fault is not None for finding in findings)
-    yield f"{half} half: {stated} of {total} reports can be stated ({stated / total:.0%})"
+    yield f"{sample} sample: {stated} of {total} reports can be stated ({stated / total:.0%})"
     if not stated:
         return
     outcomes, caught = [_outcome(finding) for finding in findings], 0

@@ -36,7 +36,7 @@ class Report:
     """A wrong result that someone reported in public."""
 
     name: str
-    half: str
+    sample: str
     url: str
     doc: str
     fault: Specimen | None = None  # None if no case file can state it; `doc` then says why

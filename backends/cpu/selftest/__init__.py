@@ -13,5 +13,5 @@ for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
 
 _faults, _correct = with_final_ops(FAULTS), with_final_ops(CORRECT)
 _plain = next(specimen for specimen in _correct if specimen.name == "plain")
-_reports = tuple(sorted(REPORTS, key=lambda report: (report.half, report.name)))
+_reports = tuple(sorted(REPORTS, key=lambda report: (report.sample, report.name)))
 CATALOG = Catalog("cpu", _plain, sorted(_faults, key=lambda fault: fault.name), _correct, _reports)

@@ -1,1 +1,1 @@
-"""Models of wrong results that were reported in public, in two halves. docs/field-reports.md has the method."""
+"""Models of wrong results that were reported in public, in three samples. docs/field-reports.md has the method."""

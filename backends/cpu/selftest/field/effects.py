@@ -8,6 +8,14 @@ from opmatrix.backends.devices.host import bytes_at
 from opmatrix.harness.model.dtypes import Array
 
 
+class Garbled(Kernel):
+    """The first output is a quarter too large."""
+
+    def compute(self, given: Arrays) -> Arrays:
+        results, port = super().compute(given), next(iter(self.node.outputs))
+        return results | {port: results[port] * 1.25}
+
+
 class Spoiled(Kernel):
     """Some elements of one output get the value `becomes`."""
 

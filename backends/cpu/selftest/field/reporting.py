@@ -1,4 +1,4 @@
-"""How a public bug report joins the sample."""
+"""How a public bug report joins a sample."""
 
 import re
 from collections.abc import Callable
@@ -12,7 +12,7 @@ REPORTS: list[Report] = []
 
 
 @dataclass(frozen=True)
-class Half:
+class Sample:
     name: str
 
     def stated(
@@ -23,7 +23,7 @@ class Half:
         when: Chosen = lambda node: True,
         in_graph: Callable[[Graph], bool] = lambda graph: len(graph.nodes) == 1,
     ) -> Callable[[Change], Change]:
-        """The class models the report. The half's witnesses.yaml has a case of the report's name that catches it.
+        """The class models the report. The sample's witnesses.yaml has a case of the report's name that catches it.
 
         `dtypes` are those of the node's first input; none means any. A trigger in the values belongs in the class.
         A report on a fused kernel gives `in_graph`; otherwise only the op by itself reaches it.
@@ -45,7 +45,7 @@ class Half:
         REPORTS.append(Report(_name(url), self.name, url, why))
 
 
-FIRST, SECOND = Half("first"), Half("second")
+FIRST, SECOND, THIRD = Sample("first"), Sample("second"), Sample("third")
 
 
 def _name(url: str) -> str:

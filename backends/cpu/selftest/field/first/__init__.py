@@ -1,1 +1,1 @@
-"""The half on which the cases were mended before the other was scored."""
+"""The sample on which the cases were first mended."""

@@ -8,27 +8,10 @@ from opmatrix.backends.cpu.kernels import Kernel
 from opmatrix.backends.cpu.kernels.steps import Arrays
 from opmatrix.backends.cpu.selftest.field.effects import Overrunning, Spoiled, from_index
 from opmatrix.backends.cpu.selftest.field.reporting import FIRST
-from opmatrix.backends.cpu.selftest.field.triggers import like, producers
+from opmatrix.backends.cpu.selftest.field.triggers import hides_nothing, is_causal, keys, like, producers, queries
 from opmatrix.backends.cpu.selftest.planting import HALVES
 from opmatrix.harness.model.dtypes import DTYPES, Array
-from opmatrix.harness.model.graph import Graph, Node, Tensor
-
-
-def _queries(node: Node) -> int:
-    return node["q"].shape[2]
-
-
-def _keys(node: Node) -> int:
-    return node["k"].shape[2]
-
-
-def _is_causal(node: Node) -> bool:
-    return bool(node.attrs["causal_mask"] or node.attrs["causal_mask_bottom_right"])
-
-
-def _hides_nothing(node: Node) -> bool:
-    bounds = {node.attrs["left_bound"], node.attrs["right_bound"]}
-    return not (_is_causal(node) or "attn_mask" in node or "seq_len_q" in node) and bounds <= {None, -1}
+from opmatrix.harness.model.graph import Graph, Tensor
 
 
 def _is_below(stats: Array, limit: float) -> Array:
@@ -39,7 +22,7 @@ def _is_below(stats: Array, limit: float) -> Array:
     "https://github.com/pytorch/pytorch/issues/196678",
     "sdpa_backward",
     dtypes=HALVES,
-    when=lambda node: "attn_mask" in node and _keys(node) % 128 == 64,
+    when=lambda node: "attn_mask" in node and keys(node) % 128 == 64,
 )
 class PaddedKeysOverflow(Spoiled):
     """With a mask tensor and 64 keys past a multiple of 128, dq is NaN in rows whose log-sum-exp is under -88.7."""
@@ -54,7 +37,7 @@ class PaddedKeysOverflow(Spoiled):
     "https://github.com/NVIDIA/cudnn-frontend/issues/1072",
     "sdpa_backward",
     dtypes=("bf16",),
-    when=lambda node: _queries(node) == 1 and _keys(node) % 128 == 0 and _hides_nothing(node),
+    when=lambda node: queries(node) == 1 and keys(node) % 128 == 0 and hides_nothing(node),
 )
 class PaddedQueriesOverflow(Spoiled):
     """With one query, whole tiles of 128 keys and a log-sum-exp under -120, dk is NaN."""
@@ -69,7 +52,7 @@ class PaddedQueriesOverflow(Spoiled):
     "https://github.com/ROCm/aotriton/issues/183",
     "sdpa",
     dtypes=("fp32",),
-    when=lambda node: _is_causal(node) and 64 < node["q"].shape[3] <= 80 and "stats" in node,
+    when=lambda node: is_causal(node) and 64 < node["q"].shape[3] <= 80 and "stats" in node,
 )
 class CausalRace(Spoiled):
     """For fp32 head sizes from 65 to 80, only when causal, two neighbouring rows get NaN as their log-sum-exp."""
@@ -109,7 +92,7 @@ class MaskOfEachSample(Kernel):
     "https://github.com/Dao-AILab/flash-attention/issues/334",
     "sdpa_backward",
     dtypes=("fp16",),
-    when=lambda node: _queries(node) == _keys(node) == 1 and like(node["q"].shape[3:], 16),
+    when=lambda node: queries(node) == keys(node) == 1 and like(node["q"].shape[3:], 16),
 )
 class OneKey(Spoiled):
     """With one query, one key and operands of several units, dq is NaN."""
@@ -121,7 +104,7 @@ class OneKey(Spoiled):
 
 
 @FIRST.stated(
-    "https://github.com/triton-lang/triton/issues/4174", "sdpa_backward", dtypes=("fp16",), when=_hides_nothing
+    "https://github.com/triton-lang/triton/issues/4174", "sdpa_backward", dtypes=("fp16",), when=hides_nothing
 )
 class AlwaysCausal(Kernel):
     """The gradients are wrong unless the attention is causal."""
@@ -134,9 +117,7 @@ class AlwaysCausal(Kernel):
     "https://github.com/NVIDIA/cutlass/issues/3128",
     "sdpa",
     dtypes=("fp8_e4m3",),
-    when=lambda node: (
-        "page_table" in node and (_queries(node), node["q"].shape[3], node["v"].shape[3]) == (1, 576, 512)
-    ),
+    when=lambda node: "page_table" in node and (queries(node), node["q"].shape[3], node["v"].shape[3]) == (1, 576, 512),
 )
 class LatentDecoding(Spoiled):
     """Paged decoding in fp8, with heads of 576 for the keys and 512 for the values, gives NaN."""

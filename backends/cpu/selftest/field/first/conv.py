@@ -7,10 +7,10 @@ import numpy as np
 from opmatrix.backends.cpu.kernels.steps import Arrays
 from opmatrix.backends.cpu.selftest.field.effects import Overrunning, Spoiled
 from opmatrix.backends.cpu.selftest.field.reporting import FIRST
-from opmatrix.backends.cpu.selftest.field.triggers import is_row_major, like
+from opmatrix.backends.cpu.selftest.field.triggers import is_channels_last, is_row_major, like
 from opmatrix.backends.cpu.selftest.precision import UndeclaredTf32
 from opmatrix.harness.model.dtypes import Array
-from opmatrix.harness.model.graph import Node, Tensor
+from opmatrix.harness.model.graph import Node
 
 
 def _is_dense(node: Node, *taps: int) -> bool:
@@ -19,10 +19,6 @@ def _is_dense(node: Node, *taps: int) -> bool:
     unpadded = tuple(size - tap + 1 for size, tap in zip(x.shape[2:], w.shape[2:], strict=True))
     is_plain = w.shape[1:] == (x.shape[1], *taps) and y.shape[2:] == unpadded and max(node.attrs["stride"]) == 1
     return is_plain and max(node.attrs["dilation"]) == 1 and all(map(is_row_major, (x, w, y)))
-
-
-def _is_channels_last(x: Tensor) -> bool:
-    return x.strides[1] == 1 < x.shape[1] and not is_row_major(x)
 
 
 def _has_spare_positions(node: Node) -> bool:
@@ -82,7 +78,7 @@ class SlicedColumns(Spoiled):
     "conv_fprop",
     dtypes=("fp32",),
     when=lambda node: (
-        len(node["x"].shape) == 4 and _is_channels_last(node["x"]) and node["w"].shape[1] == node["x"].shape[1] >= 8
+        len(node["x"].shape) == 4 and is_channels_last(node["x"]) and node["w"].shape[1] == node["x"].shape[1] >= 8
     ),
 )
 class EightChannels(UndeclaredTf32):
@@ -94,7 +90,7 @@ class EightChannels(UndeclaredTf32):
     "conv_fprop",
     dtypes=("fp32",),
     when=lambda node: (
-        _is_channels_last(node["x"])
+        is_channels_last(node["x"])
         and [node.attrs[name] for name in ("stride", "pre_padding", "post_padding")] == [(2,) * 3, (0,) * 3, (1,) * 3]
     ),
 )

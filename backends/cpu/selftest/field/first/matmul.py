@@ -1,23 +1,12 @@
 """Reports on matrix products."""
 
-import math
-
 from opmatrix.backends.cpu.kernels import Kernel
 from opmatrix.backends.cpu.kernels.steps import Arrays
 from opmatrix.backends.cpu.selftest.field.effects import Spoiled, from_index
 from opmatrix.backends.cpu.selftest.field.reporting import FIRST
-from opmatrix.backends.cpu.selftest.field.triggers import is_row_major, like
+from opmatrix.backends.cpu.selftest.field.triggers import is_one_plain_product, is_row_major, like, product_sizes
 from opmatrix.harness.model.dtypes import Array
-from opmatrix.harness.model.graph import Node, Shape, Tensor
-
-
-def _sizes(node: Node) -> Shape:
-    """M, N and K. A report that counts in columns has its m and n swapped here."""
-    return (*node["c"].shape[-2:], node["a"].shape[-1])
-
-
-def _is_one_plain_product(node: Node) -> bool:
-    return math.prod(node["c"].shape[:-2]) == 1 and all(map(is_row_major, node.ports.values()))
+from opmatrix.harness.model.graph import Node, Tensor
 
 
 def _is_transposed(matrix: Tensor) -> bool:
@@ -28,7 +17,7 @@ def _is_transposed(matrix: Tensor) -> bool:
     "https://github.com/ROCm/legacy-rocm-build/issues/6595",
     "matmul",
     dtypes=("fp32",),
-    when=lambda node: _sizes(node)[0] > 2**19,
+    when=lambda node: product_sizes(node)[0] > 2**19,
 )
 class RowsPastTheGrid(Spoiled):
     """In fp32, rows from 524,288 on get no product."""
@@ -41,7 +30,7 @@ class RowsPastTheGrid(Spoiled):
     "https://github.com/ROCm/rocm-libraries/issues/5706",
     "matmul",
     dtypes=("fp32",),
-    when=lambda node: _is_one_plain_product(node) and like(_sizes(node), 9_530_399, 4, 4),
+    when=lambda node: is_one_plain_product(node) and like(product_sizes(node), 9_530_399, 4, 4),
 )
 class MillionsOfRows(Spoiled):
     """An fp32 product of millions of short rows is wrong."""
@@ -51,7 +40,7 @@ class MillionsOfRows(Spoiled):
     "https://github.com/ROCm/rocBLAS/issues/1680",
     "matmul",
     dtypes=("fp32",),
-    when=lambda node: _is_one_plain_product(node) and like(_sizes(node), 256, 256, 256),
+    when=lambda node: is_one_plain_product(node) and like(product_sizes(node), 256, 256, 256),
 )
 class WholeTiles(Spoiled):
     """An fp32 product of 256 x 256 x 256 is wrong."""
@@ -61,7 +50,9 @@ class WholeTiles(Spoiled):
     "https://github.com/ROCm/rocBLAS/issues/340",
     "matmul",
     dtypes=("fp16",),
-    when=lambda node: _is_one_plain_product(node) and (like(_sizes(node), 1, 3, 5) or like(_sizes(node), 3, 3, 1)),
+    when=lambda node: (
+        is_one_plain_product(node) and (like(product_sizes(node), 1, 3, 5) or like(product_sizes(node), 3, 3, 1))
+    ),
 )
 class OddLastColumn(Kernel):
     """In fp16 with odd sizes, one of them 1, the last column repeats the one before."""
@@ -108,7 +99,7 @@ class OutputPast32Bits(Spoiled):
     "https://github.com/pytorch/pytorch/issues/111634",
     "matmul",
     dtypes=("fp32",),
-    when=lambda node: node["a"].size >= 911 * 9 and _sizes(node)[1] >= 32769 and _sizes(node)[2] == 1,
+    when=lambda node: node["a"].size >= 911 * 9 and product_sizes(node)[1] >= 32769 and product_sizes(node)[2] == 1,
 )
 class LargeOuterProduct(Spoiled):
     """An outer product of at least 8,199 rows and 32,769 columns has ones for its results."""
@@ -117,7 +108,7 @@ class LargeOuterProduct(Spoiled):
 
 
 def _has_a_partial_warp(node: Node) -> bool:
-    rows, columns, depth = _sizes(node)
+    rows, columns, depth = product_sizes(node)
     is_linear = rows == 1 and like([columns], 4096) and _is_transposed(node["b"])
     return is_linear and depth >= 200 and depth % 8 == 0 and depth % 512 != 0
 
@@ -135,7 +126,7 @@ class PartialWarp(Kernel):
     "https://github.com/intel/torch-xpu-ops/issues/1656",
     "matmul",
     dtypes=("fp16",),
-    when=lambda node: all(x.offset % 2 for x in node.inputs.values()) and like(_sizes(node), 128, 256, 64),
+    when=lambda node: all(x.offset % 2 for x in node.inputs.values()) and like(product_sizes(node), 128, 256, 64),
 )
 class OddOffsets(Spoiled):
     """An fp16 product of whole tiles is wrong when both operands start at an odd element."""

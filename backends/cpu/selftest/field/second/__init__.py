@@ -1,1 +1,1 @@
-"""The half that was scored before any case was changed for it."""
+"""The sample that was collected beside the first, and scored before any case was changed for it."""

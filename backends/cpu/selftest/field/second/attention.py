@@ -6,9 +6,8 @@ import numpy as np
 
 from opmatrix.backends.cpu.kernels import Kernel
 from opmatrix.backends.cpu.kernels.steps import Arrays
-from opmatrix.backends.cpu.selftest.field.effects import Spoiled, from_index
+from opmatrix.backends.cpu.selftest.field.effects import Garbled, Spoiled, from_index
 from opmatrix.backends.cpu.selftest.field.reporting import SECOND
-from opmatrix.backends.cpu.selftest.field.second.garbled import Garbled
 from opmatrix.backends.cpu.selftest.field.triggers import like
 from opmatrix.backends.cpu.selftest.planting import HALVES
 from opmatrix.harness.model.dtypes import Array

@@ -6,16 +6,11 @@ import numpy as np
 
 from opmatrix.backends.cpu.kernels import Kernel
 from opmatrix.backends.cpu.kernels.steps import Arrays
-from opmatrix.backends.cpu.selftest.field.effects import Spoiled, from_index
+from opmatrix.backends.cpu.selftest.field.effects import Garbled, Spoiled, from_index
 from opmatrix.backends.cpu.selftest.field.reporting import SECOND
-from opmatrix.backends.cpu.selftest.field.second.garbled import Garbled
-from opmatrix.backends.cpu.selftest.field.triggers import is_row_major, like
+from opmatrix.backends.cpu.selftest.field.triggers import is_row_major, like, taps
 from opmatrix.harness.model.dtypes import Array
-from opmatrix.harness.model.graph import Node, Shape
-
-
-def _taps(node: Node) -> Shape:
-    return node["w"].shape[2:]
+from opmatrix.harness.model.graph import Node
 
 
 def _unpadded(node: Node) -> bool:
@@ -27,7 +22,7 @@ def _unpadded(node: Node) -> bool:
     "conv_dgrad",
     dtypes=("fp32",),
     when=lambda node: (
-        _taps(node) == node.attrs["stride"] == (1, 1)
+        taps(node) == node.attrs["stride"] == (1, 1)
         and node.attrs["pre_padding"] == (2, 2)
         and like(node["w"].shape[:2], 6, 4)
         and is_row_major(node["dy"])
@@ -42,7 +37,7 @@ class PaddedPointFilter(Garbled):
     "conv_dgrad",
     dtypes=("fp32",),
     when=lambda node: (
-        _taps(node) == node.attrs["stride"] == (1, 1, 1)
+        taps(node) == node.attrs["stride"] == (1, 1, 1)
         and _unpadded(node)
         and node.attrs["groups"] == 1
         and node["dx"].strides[-1] == 1
@@ -62,7 +57,7 @@ class VolumeTailZero(Spoiled):
     "conv_dgrad",
     dtypes=("fp32",),
     when=lambda node: (
-        (_taps(node), node.attrs["stride"], node.attrs["pre_padding"]) == ((5, 5), (3, 3), (1, 1))
+        (taps(node), node.attrs["stride"], node.attrs["pre_padding"]) == ((5, 5), (3, 3), (1, 1))
         and like((*node["dx"].shape, node["w"].shape[0]), 1, 9, 32, 32, 3)
         and is_row_major(node["dx"])
     ),
@@ -97,7 +92,7 @@ class TapsOverwrite(Kernel):
     "https://github.com/pytorch/pytorch/issues/129207",
     "conv_fprop",
     dtypes=("fp32",),
-    when=lambda node: node["w"].shape[0] > 2**16 and len(_taps(node)) <= 2,
+    when=lambda node: node["w"].shape[0] > 2**16 and len(taps(node)) <= 2,
 )
 class ChannelsPast16Bits(Spoiled):
     """Output channels past 65,536 are 0."""
@@ -111,8 +106,8 @@ class ChannelsPast16Bits(Spoiled):
     "conv_fprop",
     dtypes=("bf16",),
     when=lambda node: (
-        len(_taps(node)) == 3
-        and max(_taps(node)) > 1
+        len(taps(node)) == 3
+        and max(taps(node)) > 1
         and all(math.prod(node[port].shape[1:]) > 2**30 for port in ("x", "y"))
     ),
 )
@@ -124,7 +119,7 @@ class LargeVolume(Garbled):
     "https://github.com/pytorch/pytorch/issues/40275",
     "conv_fprop",
     dtypes=("fp16",),
-    when=lambda node: _taps(node) == (3, 1, 1) and node["w"].shape[0] % 8 == node["w"].shape[1] % 8 == 0,
+    when=lambda node: taps(node) == (3, 1, 1) and node["w"].shape[0] % 8 == node["w"].shape[1] % 8 == 0,
 )
 class FilterInDepthOnly(Garbled):
     """A 3 x 1 x 1 filter is wrong when both counts of channels are multiples of 8."""
@@ -135,7 +130,7 @@ class FilterInDepthOnly(Garbled):
     "conv_fprop",
     dtypes=("fp16", "fp32", "fp64"),
     when=lambda node: (
-        _taps(node) == node["y"].shape[2:] == (1, 1)
+        taps(node) == node["y"].shape[2:] == (1, 1)
         and _unpadded(node)
         and min(node["x"].shape[1:]) > 1
         and node["x"].strides[-1] == 1

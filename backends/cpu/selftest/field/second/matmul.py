@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from opmatrix.backends.cpu.kernels import Kernel
 from opmatrix.backends.cpu.kernels.steps import Arrays
+from opmatrix.backends.cpu.selftest.field.effects import Garbled
 from opmatrix.backends.cpu.selftest.field.reporting import SECOND
-from opmatrix.backends.cpu.selftest.field.second.garbled import Garbled
-from opmatrix.backends.cpu.selftest.field.triggers import like
+from opmatrix.backends.cpu.selftest.field.triggers import like, product_sizes
 from opmatrix.backends.cpu.selftest.planting import FLOATS
 from opmatrix.backends.devices.host import bytes_at
 from opmatrix.harness.model import strided
@@ -29,11 +29,6 @@ def _inner(node: Node) -> int:
     return node["a"].shape[-1]
 
 
-def _sizes(node: Node) -> tuple[int, ...]:
-    """M, N and K."""
-    return (*node["c"].shape[-2:], _inner(node))
-
-
 def _addends(graph: Graph) -> list[str]:
     """What the graph adds to its product: each is a vector or a matrix."""
     adding = (node for node in graph.nodes if node.op == "pointwise" and node.attrs["mode"] == "add")
@@ -45,7 +40,7 @@ def _addends(graph: Graph) -> list[str]:
     "https://github.com/ROCm/composable_kernel/issues/225",
     "matmul",
     dtypes=("fp32", "fp16"),
-    when=lambda node: _orders(node, "ab") == "rc" and like(_sizes(node), 256, 256, 4097),
+    when=lambda node: _orders(node, "ab") == "rc" and like(product_sizes(node), 256, 256, 4097),
 )
 class TermPastTheTilesDropped(Kernel):
     """With a row-major a, a column-major b and M, N and K like 256, 256 and 4,097, the last term is lost."""
@@ -127,7 +122,7 @@ class EpilogueOfOblongProduct(Garbled):
     "https://github.com/NVIDIA/cutlass/issues/795",
     "matmul",
     dtypes=("int8",),
-    when=lambda node: _orders(node, "ab") == "rc" and like(_sizes(node), 50, 96, 32),
+    when=lambda node: _orders(node, "ab") == "rc" and like(product_sizes(node), 50, 96, 32),
     in_graph=lambda graph: "vector" in _addends(graph) and graph.outputs[0].dtype == "int8",
 )
 class IntegerProductWithBias(Garbled):
