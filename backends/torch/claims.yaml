@@ -78,6 +78,9 @@ known:
   - when: {op: reduction, mode: mul, dtype: fp16, in.fill: "*", nonfinite: false, got: inf}
     reason: wrong_value
     why: The running product is kept in fp16, where it overflows.
+  - when: {op: pooling, mode: avg*, dtype: fp16, rank: 5, engine: adaptive*, x.fill: "*", nonfinite: false, got: inf}
+    reason: wrong_value
+    why: Adaptive 3-D average pooling sums in fp16, where a window's sum overflows though its mean fits.
   - when: {op: cross_entropy, dtype: fp16, reduction: mean, x.size: {min: 65536}, got: inf}
     reason: wrong_value
     why: The sum of the losses is rounded to fp16 before it is divided, so a mean over many samples is infinite.
@@ -216,7 +219,11 @@ known:
   - when: {op: resample, mode: bilinear, dtype: *half, rank: [3, 4], x.layout: channels_first}
     reason: wrong_value
     explained_by: rounded_steps
-    why: For lines and large images, the interpolation weights are rounded to 16 bits.
+    why: &line_weights For lines and large images, the interpolation weights are rounded to 16 bits.
+  - when: {op: resample, mode: bilinear, dtype: *half, rank: 3, x.layout: channels_last}
+    reason: wrong_value
+    explained_by: rounded_steps
+    why: *line_weights
   - when: {op: resample, mode: bilinear, dtype: *half, rank: 5, x.layout: channels_first}
     reason: wrong_value
     explained_by: rounded_steps

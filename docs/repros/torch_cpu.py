@@ -119,6 +119,11 @@ def adaptive_average_sums():
 
 
 @repro
+def adaptive_average_overflows():
+    show(F.adaptive_avg_pool3d(torch.full((1, 1, 2, 2, 2), 40000, dtype=FP16), (1, 1, 2)).flatten(), [40000, 40000])
+
+
+@repro
 def adaptive_gradient_rounds_twice():
     x, dy = torch.zeros(1, 256, 14, 7, dtype=BF16), torch.randn(1, 256, 2, 1, dtype=BF16)
     dx = gradient(lambda x: F.adaptive_avg_pool2d(x, (2, 1)), x, dy)[:, :, ::7, :1]
@@ -358,6 +363,8 @@ def groupnorm_gradient_statistics():
 def interpolation_weights():
     x = torch.tensor([[[-1, 1]]], dtype=BF16)
     show(F.interpolate(x, 301, mode="linear", align_corners=True)[0, 0, 151], f"{1 / 150:.5f}")
+    channels_last = x.mT.repeat(1, 1, 8).mT
+    show(F.interpolate(channels_last, 301, mode="linear", align_corners=True)[0, 0, 151], f"{1 / 150:.5f}")
     volume = F.interpolate(x.view(1, 1, 1, 1, 2), (1, 1, 301), mode="trilinear", align_corners=True)
     show(volume[0, 0, 0, 0, 151], f"{1 / 150:.5f}")
 
