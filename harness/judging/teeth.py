@@ -20,7 +20,7 @@ from opmatrix.harness.numerics.estimate import Estimate
 
 # Under 1.25, so that a kernel's own error cannot bring a result that is a quarter too large back inside the bound.
 LARGER = 1.2
-SAMPLE = 256  # elements that are looked at first; they nearly always settle it
+SAMPLE = 256  # about so many elements, from all over an output, are looked at first; they nearly always settle it
 FEW_ELEMENTS = 256  # an output this small may be all zeros by chance
 
 
@@ -70,9 +70,11 @@ def teeth_of(trial: Trial, declared: frozenset[str]) -> Teeth:
             nearest = trial.nearest_answer(tensor, declared, _outputs_with(trial, tensor, got, answers))
             # A bound that overflowed to NaN allows nothing, but that is no sign of a tight one.
             nearest = replace(nearest, error=np.fmin(nearest.error, np.inf))
-            if _fails(got.flat[:SAMPLE], _sample(nearest), dtype) or _fails(got, nearest, dtype):
+            looks = [(_some(got), _sample(nearest))] if got.size > 2 * SAMPLE else []
+            looks.append((got, nearest))
+            if any(_fails(*look, dtype) for look in looks):
                 caught.add(probe)
-            elif _is_wrong(got, nearest, dtype):
+            elif any(_is_wrong(*look, dtype) for look in looks):
                 missed.add(probe)
     return Teeth(frozenset(caught), frozenset(missed))
 
@@ -118,21 +120,28 @@ def lack_in_words(graph: Graph, missed: frozenset[Probe], declared: frozenset[st
 
 
 def _plainly_tight(expected: Estimate, dtype: DType) -> bool:
-    """The quick answer: one of the first elements is an ordinary number, far larger than its bound."""
+    """The quick answer: one element of a sample is an ordinary number, far larger than its bound."""
     if expected.also or expected.choose or not dtype.may_flush:
         return False
     sample = _sample(expected)
     size = np.abs(sample.value)
-    return bool(((size > 6 * sample.error + 2 * dtype.tiny) & (size < dtype.max / 2)).any())
+    tight = (size > 6 * sample.error + 2 * dtype.tiny) & (size < dtype.max / 2)
+    return bool((tight if sample.undefined is None else tight & ~sample.undefined).any())
 
 
 def _sample(expected: Estimate) -> Estimate:
-    def first(array: Array) -> Array:
+    def some(array: Array) -> Array:
         shape = expected.value.shape
-        return (array if array.shape == shape else np.broadcast_to(array, shape)).flat[:SAMPLE]
+        return _some(array if array.shape == shape else np.broadcast_to(array, shape))
 
-    error = expected.error if isinstance(expected.error, float) else first(expected.error)
-    return Estimate(first(expected.value), error, also=tuple(map(first, expected.also)))
+    error = expected.error if isinstance(expected.error, float) else some(expected.error)
+    also, undefined = tuple(map(some, expected.also)), None if expected.undefined is None else some(expected.undefined)
+    return Estimate(some(expected.value), error, expected.precision, also=also, undefined=undefined)
+
+
+def _some(array: Array) -> Array:
+    """The step is odd, so that it does not stay in one column."""
+    return array.flat[:: array.size // SAMPLE | 1]
 
 
 def _outputs_with(trial: Trial, tensor: Tensor, got: Array, answers: Mapping[str, Estimate]) -> dict[str, Array]:

@@ -37,10 +37,22 @@ class PoolJudges:
             return self.judges[self.pool.workers[0]]
         worker = self.pool.worker_for(case.twin_key)
         judge = self.judges[worker]
-        ahead = (other for other in islice(upcoming, LOOKAHEAD) if not (other.env or other.step or judge.avoids(other)))
+        ahead = (other for other in islice(upcoming, LOOKAHEAD) if _can_build_early(other, judge))
         worker.start()  # first, in case the GPU has room for no other
         self.pool.build_ahead(worker, ((other.twin_key, first_request(other, self.options)) for other in ahead))
         return judge
+
+    def start_next(self, upcoming: Iterable[Case]) -> None:
+        """A worker without spares builds its next case while the rows of this one are reported."""
+        worker, *spares = self.pool.workers
+        if not spares and worker.is_running:
+            for case in islice(upcoming, 1):
+                if _can_build_early(case, self.judges[worker]):
+                    worker.send_early(first_request(case, self.options))
+
+
+def _can_build_early(case: Case, judge: Judge) -> bool:
+    return not (case.env or case.step or judge.avoids(case))
 
 
 class Runner:
@@ -77,9 +89,11 @@ class Runner:
         judge = self.judge(case, spec, upcoming)
         earlier, count = judge.worker.cases, len(judge.worker.cases)
         verdicts = judge.verdicts(case)
+        judges = self._judges[self._pool(spec, case.env)]
         if not any(verdict.outcome in FAILING for verdict in verdicts):
+            judges.start_next(() if case.env else upcoming)
             return self._rows.rows(case, spec, verdicts, (), "")
-        found = self._judges[self._pool(spec, case.env)].history.recheck(case, verdicts, earlier[:count])
+        found = judges.history.recheck(case, verdicts, earlier[:count])
         if found.late_crash:
             self.late_crashes.append(
                 f"{backend_name(spec)} crashed late, after {found.needs[-1].id} had its verdict:"
