@@ -32,6 +32,11 @@ def tie_free(rng: np.random.Generator, shape: Shape, windows: Windows) -> Array:
     return values
 
 
+def _unravel(positions: Array, shape: Shape) -> list[Array]:
+    # NumPy 2.4.6 unravels wrongly past 8,192 elements if the array's last axis has size 1.
+    return [places.reshape(positions.shape) for places in np.unravel_index(positions.ravel(), shape)]
+
+
 class Maxima:
     def __init__(self, x: Array, windows: Windows) -> None:
         self.windows = windows
@@ -64,7 +69,7 @@ class Maxima:
         dilations = windows.attrs["dilation"]
 
         def as_taps(position: Array) -> list[Array]:
-            cell = np.unravel_index(np.clip(position, 0, math.prod(windows.space) - 1), windows.space)
+            cell = _unravel(np.clip(position, 0, math.prod(windows.space) - 1), windows.space)
             return [(at - origin) / step for at, origin, step in zip(cell, origins, dilations, strict=True)]
 
         expected = self.first
@@ -76,7 +81,7 @@ class Maxima:
             got = outputs["index"].astype(np.int64)
             if mode == "window":
                 in_range = (got >= 0) & (got < math.prod(taps))
-                tap = list(np.unravel_index(np.where(in_range, got, 0), taps))
+                tap = _unravel(np.where(in_range, got, 0), taps)
             else:
                 in_range = (got >= 0) & (got < math.prod(windows.space))
                 tap = as_taps(got)

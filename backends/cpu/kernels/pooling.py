@@ -112,7 +112,9 @@ class Pooling(Steps):
 
     def tap_index(self, cells: Array) -> Array:
         """Positions in the plane as positions in their windows."""
-        places = np.unravel_index(np.maximum(cells, 0), self.node["x"].shape[2:])
+        # Flat, since NumPy 2.4.6 unravels wrongly past 8,192 elements if the array's last axis has size 1.
+        flat = np.unravel_index(np.maximum(cells, 0).ravel(), self.node["x"].shape[2:])
+        places = [place.reshape(cells.shape) for place in flat]
         starts = np.ix_(*(self.taps(axis)[:, 0] for axis in range(len(places))))
         index = np.zeros_like(cells)
         for place, start, taps, step in zip(places, starts, self.attrs["window"], self.attrs["dilation"], strict=True):

@@ -110,11 +110,11 @@ def _may_meet_subnormals(node: Node) -> bool:
 
 @correct("flushed_subnormals", *EVERY_OP, when=_may_meet_subnormals)
 class FlushedSubnormals(Kernel):
-    """Subnormals of 16 bits or more are read and written as 0."""
+    """Subnormals of 16 bits or more are read and written as a 0 of their sign."""
 
     def _flushed(self, port: str, values: Array) -> Array:
         dtype = DTYPES[self.node[port].dtype]
-        return np.where(np.abs(values) < dtype.tiny, 0, values) if dtype.may_flush else values
+        return np.where(np.abs(values) < dtype.tiny, np.copysign(0, values), values) if dtype.may_flush else values
 
     def load(self, port: str, pointer: int) -> Array:
         return self._flushed(port, super().load(port, pointer))
