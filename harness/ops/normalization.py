@@ -178,24 +178,17 @@ def moments(x: Estimate, axes: Axes, arithmetic: Arithmetic) -> Moments:
 
 def saved_or_recomputed(given: Estimates, axes: Axes, arithmetic: Arithmetic) -> tuple[Estimate, Estimate]:
     """The mean and inverse deviation for a backward op, shaped to broadcast."""
-    x = given["x"]
-
-    def recomputed() -> tuple[Estimate, Estimate]:
-        batch = moments(x, axes, arithmetic)
-        return batch.mean, inverse_root(batch.variance, given.get("epsilon", Estimate(np.asarray(DEFAULT_EPSILON))))
-
+    batch = moments(given["x"], axes, arithmetic)
+    inverse = inverse_root(batch.variance, given.get("epsilon", Estimate(np.asarray(DEFAULT_EPSILON))))
     if "mean" not in given or "own_forward" in arithmetic.declared:
-        return recomputed()
-    mean, inverse = (given[port].reshape(*collapsed(x.value.shape, axes)) for port in ("mean", "inv_variance"))
-    if not x.precision.is_lossy and "raw_moments" not in arithmetic.declared:
-        return mean, inverse
-    again = recomputed()
-    return or_recomputed(mean, again[0]) if x.precision.is_lossy else mean, or_recomputed(inverse, again[1])
+        return batch.mean, inverse
+    saved_mean, saved_inverse = (given[port].reshape(*inverse.value.shape) for port in ("mean", "inv_variance"))
+    return or_recomputed(saved_mean, batch.mean), or_recomputed(saved_inverse, inverse)
 
 
 def or_recomputed(saved: Estimate, again: Estimate) -> Estimate:
-    """In coarse arithmetic, a statistic that is computed again is further off than the saved one."""
-    return replace(saved, error=np.fmax(saved.error, again.error))
+    """A statistic that is computed again may be further off than the saved one. One that a case fills must be read."""
+    return saved if saved.is_exact else replace(saved, error=np.fmax(saved.error, again.error))
 
 
 def input_gradient(gradient: Estimate, normalized: Estimate, inverse: Estimate, axes: Axes, centred: bool) -> Estimate:
