@@ -233,7 +233,7 @@ class GatedDeltaRule(Op):
 
 
 def _squares(x: Array) -> Array:
-    return np.vecdot(x, x, keepdims=True)
+    return np.vecdot(x, x)[..., None]
 
 
 def _relative_error(estimate: Estimate) -> float:
