@@ -98,8 +98,8 @@ def report(got, exact):
     print(f"got {got.flat[0]:.6g}, exact {exact:.6g}")
 
 
-def batchnorm_inference(x, y):
-    scale, bias, mean, variance = per_channel(x.view, 1, 0, 0, 1)
+def batchnorm_inference(x, y, scale=1):
+    scale, bias, mean, variance = per_channel(x.view, scale, 0, 0, 1)
     rest = (*scale, *pointers(bias, mean, variance), EPSILON)
     call("BatchNormalizationForwardInference", handle, SPATIAL, ONE, ZERO, *x, *y, *rest)
     return y.read()
@@ -466,7 +466,8 @@ def batch_innermost():
     """Batchnorm training and inference, layernorm and softmax, with both tensors in CHWN."""
     x, chwn = rng.normal(size=(2, 8, 5, 6)), (1, 2, 3, 0)
     batchnorm_training(x, chwn, chwn)
-    compare(batchnorm_inference(Tensor(x, chwn), y := unwritten(x.shape, chwn)), x)
+    y, scale = unwritten(x.shape, chwn), np.arange(8).reshape(8, 1, 1)
+    compare(batchnorm_inference(Tensor(x, chwn), y, scale), x * scale)
     weights, statistics = (*Tensor(np.ones(240)), *Tensor(np.zeros(240))), (*unwritten(2), *unwritten(2))
     call("LayerNormForward", handle, 1, *Tensor(x, chwn), *weights, c_float(1e-5), 1, *y, *statistics)
     compare(y.read(), normalized(x, (1, 2, 3)))
