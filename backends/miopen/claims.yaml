@@ -309,20 +309,12 @@ known:
 
   # Strides that are taken and then ignored.
   - when: &mixed
-      op: &norms
-        - batchnorm
-        - batchnorm_backward
-        - batchnorm_inference
-        - batchnorm_inference_variance_ext
-        - layernorm
-        - layernorm_backward
-        - rmsnorm
-        - rmsnorm_backward
+      op: &batchnorms [batchnorm, batchnorm_backward, batchnorm_inference, batchnorm_inference_variance_ext]
       mixed_layouts: true
       <<: *rig
     reason: wrong_value
     why: &one_layout The call takes tensors in different layouts, and treats them as if they had one.
-  - {when: {<<: *mixed, op: "softmax*"}, reason: wrong_value, why: *one_layout}
+  - {when: {<<: *mixed, op: ["layernorm*", "rmsnorm*", "softmax*"]}, reason: wrong_value, why: *one_layout}
   - {when: {<<: *mixed, op: pointwise, mode: {not: neg}}, reason: wrong_value, why: *one_layout}
   - when: {<<: *mixed, op: [batchnorm_inference, batchnorm_inference_variance_ext, pooling_backward]}
     reason: unwritten
@@ -330,7 +322,7 @@ known:
   - when: {<<: *mixed, op: pointwise, mode: *tensor_ops, packed: false}
     reason: unwritten
     why: *one_layout
-  - when: &gaps {op: *norms, packed: false, <<: *rig}
+  - when: &gaps {op: *batchnorms, packed: false, <<: *rig}
     reason: wrong_value
     why: &no_gaps The call takes a tensor with gaps for a packed one.
   - {when: *gaps, reason: out_of_bounds, why: *no_gaps}

@@ -25,6 +25,7 @@ def layernorm(recipe: Recipe, node: Node) -> Iterator[Plan]:
 def add_layernorm(recipe: Recipe, node: Node, residual: Tensor | None = None) -> None:
     """Add the call to the recipe. With a residual, it normalises the sum of x and that."""
     first = _first_axis(node)
+    _use_new_handle_for_gaps(recipe)
     x, scale, bias, y, mean, inverse = (
         recipe.operand(node.ports.get(port)) for port in ("x", "scale", "bias", "y", *_STATISTICS)
     )
@@ -41,6 +42,7 @@ def add_layernorm(recipe: Recipe, node: Node, residual: Tensor | None = None) ->
 def layernorm_backward(recipe: Recipe, node: Node) -> Iterator[Plan]:
     library, first = recipe.library, _first_axis(node)
     library.require("LayerNormBackward")
+    _use_new_handle_for_gaps(recipe)
     dy, x, scale, dx, dscale, dbias = (
         recipe.operand(node.ports.get(port)) for port in ("dy", "x", "scale", "dx", "dscale", "dbias")
     )
@@ -65,6 +67,7 @@ def layernorm_backward(recipe: Recipe, node: Node) -> Iterator[Plan]:
 
 def rmsnorm(recipe: Recipe, node: Node) -> Iterator[Plan]:
     ports = _along_the_last_axis(node)
+    _use_new_handle_for_gaps(recipe)
     x, scale, y, saved = (recipe.operand(ports.get(port)) for port in ("x", "scale", "y", "inv_rms"))
     inverse = saved if _saves(node) else recipe.temporary(_statistic(ports["x"], -1))
     epsilon = c_float(scalar(node, "epsilon"))
@@ -74,12 +77,19 @@ def rmsnorm(recipe: Recipe, node: Node) -> Iterator[Plan]:
 
 def rmsnorm_backward(recipe: Recipe, node: Node) -> Iterator[Plan]:
     library, ports = recipe.library, _along_the_last_axis(node)
+    _use_new_handle_for_gaps(recipe)
     operands = [recipe.operand(ports.get(port)) for port in ("dy", "x", "scale", "inv_rms", "dx", "dscale")]
     descriptors = (descriptor for descriptor, _ in operands)
     size = library.size("GetT5LayerNormBackwardWorkspaceSize", library.handle, _T5_WITH_WEIGHTS, *descriptors)
     arguments = (argument for pair in operands for argument in pair)
     recipe.launch("T5LayerNormBackward", _T5_WITH_WEIGHTS, *recipe.workspace(size), *arguments)
     yield recipe.plan()
+
+
+def _use_new_handle_for_gaps(recipe: Recipe) -> None:
+    """A handle refuses gaps only until it has run these sizes, so a shared one would tie cases together."""
+    if not recipe.graph.packed:
+        recipe.use_new_handle()
 
 
 def _first_axis(node: Node) -> int:

@@ -499,6 +499,17 @@ def layernorm_ignores_strides():
 
 
 @finding
+def layernorm_forgets_to_refuse_gaps():
+    x, weight, statistic = (Tensor(np.ones(shape)) for shape in ((4, 8), 8, 4))
+    inverse, gaps = unwritten(4), with_gaps(np.ones((4, 8)), (16, 1))
+    for name, y in (("with gaps", gaps), ("packed", unwritten((4, 8))), ("with gaps", gaps)):
+        rest = (c_float(1e-5), 1, *y, *statistic, *inverse)
+        layer = library.miopenLayerNormForward(handle, 1, *x, *weight, *weight, *rest)
+        rms = library.miopenT5LayerNormForward(handle, 5, *x, *weight, c_float(1e-5), *y, *inverse)
+        print(f"y {name}: layernorm gives status {layer}, T5LayerNorm {rms}")
+
+
+@finding
 def layernorm_in_3d_channels_last():
     """Over the last axis. The same memory is right as NHWC with W = 1."""
     x = rng.normal(size=(2, 5, 32))

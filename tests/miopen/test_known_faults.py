@@ -53,3 +53,17 @@ def test_each_fault_is_known_and_its_neighbour_is_right(tmp_path):
         assert why in rows[f"{name}[fault]"]["known"], name
         assert rows[f"{name}[right]"]["reason"] == "matched", name
     assert result.status == 0, result.output
+
+
+def test_norms_refuse_gaps_whatever_ran_before(tmp_path):
+    text = """\
+        format: 1
+        cases:
+          - name: norm
+            with: {x: [4, 8], scale: [1, 8]}
+            matrix:
+              op: [layernorm, layernorm_backward, rmsnorm, rmsnorm_backward]
+              view: {packed: {}, gaps: {x.strides: [16, 1]}}
+    """
+    verdicts = run_cases(tmp_path, text, "--backend", "miopen", "--claims=none").verdicts
+    assert list(verdicts.values()) == ["pass/matched", "skip/unsupported"] * 4
