@@ -73,3 +73,32 @@ cases:
         nvfp4: {left.x.dtype: fp4_e2m1, left.scale.dtype: fp8_e4m3, left.block_size: [1, 16],
                 right.x.dtype: fp4_e2m1, right.scale.dtype: fp8_e4m3, right.block_size: [16, 1]}
       left.x: [[1, 1, 512], [1, 67, 512], [1, 256, 512]]
+
+  - name: requantized_conv
+    description: An 8-bit convolution has a scale and a bias for each filter.
+    graph:
+      conv: {op: conv_fprop, x: [2, 32, 16, 16], x.fill: &few_units {uniform: [-3, 3]}, w.fill: *few_units}
+      scale: {op: pointwise, mode: mul, in_0: conv.y, in_1: [1, 32, 1, 1], in_1.dtype: fp32, in_1.fill: {uniform: [0.1, 0.4]}}
+      bias: {op: pointwise, mode: add, in_0: scale.out_0, in_1: [1, 32, 1, 1], in_1.dtype: fp32}
+    matrix:
+      types:
+        int8: {dtype: int8}
+        int8_to_fp32: {dtype: int8, bias.out_0.dtype: fp32}
+        fp8_to_fp16: {dtype: fp8_e4m3, bias.out_0.dtype: fp16}
+      layout: [nhwc, nchw]
+      conv.w: [[32, 32, 1, 1], [32, 32, 3, 3], [32, 1, 3, 3]]
+
+  - name: normalized
+    description: A reduction whose result is broadcast back over its input.
+    graph:
+      total: {op: reduction, in: [64, 96]}
+      each: {op: pointwise, in_0: total.in, in_1: total.out}
+    matrix:
+      dtype: [fp32, fp16]
+      function:
+        unit_length: {total.mode: norm2, each.mode: div}
+        unit_sum: {total.mode: norm1, each.mode: div}
+        unit_peak: {total.mode: amax, each.mode: div}
+        centred: {total.mode: avg, each.mode: sub}
+        below_the_peak: {total.mode: max, each.mode: sub}
+      total.out: [[64, 1], [1, 96], [1, 1]]

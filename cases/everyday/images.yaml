@@ -61,7 +61,7 @@ cases:
       pass:
         batchnorm: {op: batchnorm, prev_running_mean: auto, prev_running_variance: auto, momentum: 0.1,
                     next_running_mean: auto, next_running_variance: auto}
-        batchnorm_backward: {op: batchnorm_backward}
+        batchnorm_backward: {op: batchnorm_backward, mean: auto, inv_variance: auto}
         from_variance: {op: batchnorm_inference_variance_ext}
         one_group: {op: groupnorm}
         one_group_backward: {op: groupnorm_backward, mean: auto, inv_variance: auto}

@@ -77,3 +77,38 @@ cases:
         3x3: {w: [64, 32, 3, 3], padding: 1}
         3x3_strided: {w: [64, 32, 3, 3], stride: 2, padding: 1}
         depthwise: {w: [32, 1, 3, 3], padding: 1}
+
+  - name: products
+    op: pointwise
+    with: {in_0: [7, 37], compute_dtype: io}
+    matrix:
+      dtype: [int32, int64]
+      function:
+        mul: {mode: mul, in_0.fill: &roots {uniform: [-46000, 46000]}, in_1.fill: *roots}
+        neg: {mode: neg, in_0.fill: *int32}
+        abs: {mode: abs, in_0.fill: *int32}
+        equal_but_for_one: {mode: cmp_eq, in_0.fill: {values: [16777216, 16777217]}, in_1.fill: {constant: 16777216}}
+        pow: {mode: pow, in_0.fill: {values: [-3, 2, 0, 1, 3]}, in_1.fill: {values: [0, 1, 2, 7, 18, 19]}}
+        pow_past_the_bits: {mode: pow, in_0.fill: {values: [0, 1, -1]}, in_1.fill: {values: [32, 33, 64, 65, 256]}}
+
+  - name: all_and_any
+    op: reduction
+    with: {dtype: bool}
+    matrix:
+      test:
+        all: {mode: min, in.fill: {constant: 1, at: [[0, 0], [-1, 0]]}}
+        any: {mode: max, in.fill: {constant: 0, at: [[0, 1], [-1, 1]]}}
+      over:
+        short_rows: {in: [33, 2], out: [33, 1]}
+        rows: {in: [5, 1027], out: [5, 1]}
+        columns: {in: [1027, 5], out: [1, 5]}
+        everything: {in: [70001], out: [1]}
+
+  - name: masks
+    with: {dtype: bool}
+    matrix:
+      problem:
+        count: {op: reduction, mode: add, in: [5, 1027], out: [5, 1], out.dtype: int32, compute_dtype: int32}
+        gather: {op: gather, x: [64, 33], indices: [70]}
+        transposition: {op: pointwise, mode: identity, in_0: [65, 33], in_0.layout: [1, 0]}
+        broadcast_and: {op: pointwise, mode: logical_and, in_0: [65, 33], in_1: [65, 1]}

@@ -40,6 +40,15 @@ cases:
         last: {dtype: fp16, x: [256, 512, 7, 7], w: [512, 512, 3, 3], padding: 1}
         last_1x1: {x: [256, 2048, 7, 7], w: [512, 2048, 1, 1]}
 
+  - name: large_batches
+    matrix:
+      op: [conv_fprop, conv_dgrad, conv_wgrad]
+      storage: {fp32: {}, fp16_last: {dtype: fp16, layout: nhwc}, bf16: {dtype: bf16}}
+      layer:
+        odd_images_1x1: {x: [256, 64, 27, 27], w: [256, 64, 1, 1]}
+        odd_images_3x3: {x: [128, 96, 35, 35], w: [96, 96, 3, 3], padding: 1}
+        small_photographs: {x: [1024, 3, 32, 32], w: [64, 3, 4, 4], stride: 2, padding: 1}
+
   - name: attention
     matrix:
       dtype: [fp32, fp16, bf16]

@@ -102,3 +102,16 @@ cases:
         int8_by_column: {dtype: bf16, weights.x.dtype: int8, weights.block_size: [1024, 1]}
         fp8_by_tile: {dtype: bf16, weights.x.dtype: fp8_e4m3, weights.block_size: [128, 128]}
       mm.a: [[1, 1, 1024], [1, 4, 1024], [1, 65, 1024], [1, 256, 1024]]
+
+  - name: lopsided
+    description: Few queries split the keys among blocks, and few keys leave most of a tile empty.
+    op: sdpa
+    matrix:
+      dtype: [fp32, fp16, bf16]
+      lengths:
+        few_queries_64: {q: [1, 4, 16, 64], k: [1, 1, 1027, 64]}
+        few_queries_128: {q: [1, 4, 33, 128], k: [1, 2, 1024, 128]}
+        few_queries_256: {q: [1, 4, 16, 256], k: [1, 1, 515, 256]}
+        one_query_256: {q: [1, 8, 1, 256], k: [1, 2, 1024, 256]}
+        few_keys_40: {q: [1, 1, 4096, 40], k: [1, 1, 4, 40]}
+        few_keys_128: {q: [1, 1, 2048, 128], k: [1, 1, 13, 128]}

@@ -73,3 +73,11 @@ cases:
       function:
         reciprocal: {mode: reciprocal, in_0.fill: &zeros {values: [0, -0.0, 2]}}
         div: {mode: div, in_1.fill: *zeros}
+
+  - name: moments_at_other_ranks
+    matrix:
+      op: [batchnorm, batchnorm_backward, groupnorm]
+      x: [[64, 32], [8, 32, 9], [4, 8, 3, 4, 5]]
+      values:
+        large_mean: {x.fill: {normal: [1000, 1]}}
+        constant: {x.fill: {constant: 3.3}}
