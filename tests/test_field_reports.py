@@ -60,11 +60,11 @@ def test_a_stated_report_is_caught_by_its_witness(report, witnesses):
         assert finding.case and not finding.error, finding.error
 
 
-def test_the_shipped_cases_catch_the_samples_that_they_were_mended_on():
+def test_the_shipped_cases_catch_every_sample():
     """What only the full tier reaches is not run here."""
     shipped = select_cases([], "full", backend="cpu")
     small, large = ([case for case in shipped if (case.tier == "full") == is_large] for is_large in (False, True))
-    missed = [report for report in STATED if report.sample != "third" and not finding_of(report, small).case]
+    missed = [report for report in STATED if not finding_of(report, small).case]
     valid = [case.graph for case in large if not case.invalid]
     assert [report.name for report in missed if not any(map(report.fault.reaches, valid))] == []
     assert max(Counter(report.sample for report in missed).values(), default=0) <= 4
