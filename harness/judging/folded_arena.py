@@ -1,8 +1,10 @@
 """The memory of a large case as the judge sees it: short tensors without gaps, which the worker unfolds."""
 
+import hashlib
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import compress, groupby, product
+from itertools import groupby, product
 
 import numpy as np
 
@@ -27,7 +29,7 @@ class Tiles:
 
     parts: Mapping[str, Box]  # of each short output
     corners: Mapping[str, Array]  # in each full-size output: a row of indices for each tile
-    differs: bool = False  # one tile, with other bits than the first copy
+    differs: bool = False  # they hold other bits than the first copy
 
     def values(self, name: str, first_copy: Array, patches: Mapping[str, Patch]) -> Array:
         """What one output holds in each of them."""
@@ -96,18 +98,21 @@ class FoldedArena(Arena):
         if not patches:
             return groups
 
-        def has_other_bits(tile: Tiles) -> bool:
-            pairs = ((tile.values(name, first, patches), first[tile.parts[name]]) for name, first in short.items())
-            return any((got.view(f"u{got.itemsize}") != first.view(f"u{got.itemsize}")).any() for got, first in pairs)
+        def digest(tiles: Tiles) -> bytes:
+            values = (np.ascontiguousarray(tiles.values(name, first, patches)) for name, first in short.items())
+            return b"".join(hashlib.sha256(each.reshape(-1).view(np.uint8)).digest() for each in values)
 
+        # A fault that spoils gigabytes mostly leaves the same bits in many tiles, and one look serves them all.
         alike, differing = [], list[Tiles]()
         for group in groups:
-            differs = np.any([_meet(group, name, patch) for name, patch in patches.items()], axis=0)
-            suspects = [_some(group, slice(number, number + 1), True) for number in np.flatnonzero(differs)]
-            confirmed = list(in_threads(has_other_bits, suspects))
-            differs[differs.copy()] = confirmed
-            alike += [] if differs.all() else [_some(group, ~differs, False)]
-            differing += compress(suspects, confirmed)
+            patched = np.any([_meet(group, name, patch) for name, patch in patches.items()], axis=0)
+            suspects, by_digest = np.flatnonzero(patched).tolist(), defaultdict[bytes, list[int]](list)
+            digests = in_threads(digest, (_some(group, [number], True) for number in suspects))
+            for number, each in zip(suspects, digests, strict=True):
+                by_digest[each].append(number)
+            if usual := sorted([*np.flatnonzero(~patched).tolist(), *by_digest.pop(digest(group), [])]):
+                alike.append(_some(group, usual, False))
+            differing += (_some(group, numbers, True) for numbers in by_digest.values())
         return [*alike, *differing]
 
     def _alike(self, number: int) -> list[Sequence[int]]:
@@ -142,5 +147,5 @@ def _meet(tiles: Tiles, name: str, patch: Patch) -> Array:
     return ((corners < patch.bounds[:, 1]) & (corners + shape > patch.bounds[:, 0])).all(1)
 
 
-def _some(tiles: Tiles, chosen: slice | Array, differs: bool) -> Tiles:
+def _some(tiles: Tiles, chosen: list[int], differs: bool) -> Tiles:
     return Tiles(tiles.parts, {name: corners[chosen] for name, corners in tiles.corners.items()}, differs)
