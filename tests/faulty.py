@@ -236,6 +236,11 @@ class NarrowLayoutBug(Faulty):
         self.y[..., -1] += 4
 
 
+class WrongInFp64(NarrowLayoutBug):
+    def is_bad(self, graph):
+        return graph.compute_dtype == "fp64"
+
+
 class WrongOnLowLogits(NarrowLayoutBug):
     def is_bad(self, graph):
         fill = graph.inputs[0].fill

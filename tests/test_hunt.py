@@ -59,6 +59,21 @@ def test_explore_saves_each_distinct_failure_once(tmp_path):
     assert 1 <= len(found.rows) <= 3 and {row["reason"] for row in found.rows} == {"wrong_value"}
 
 
+def test_explore_knows_a_failure_again_that_needs_a_type_written_as_io(tmp_path):
+    (tmp_path / "a.yaml").write_text(CASES.replace("dtype: fp16", "dtype: fp64, compute_dtype: io"))
+    result = opmatrix("explore", "a.yaml", *faulty("WrongInFp64"), "--op=matmul", "--problems=30", cwd=tmp_path)
+    assert result.status == 1 and len(list((tmp_path / "found").iterdir())) == 1, result.output
+
+
+def test_a_new_failure_does_not_shrink_into_a_known_one(tmp_path):
+    (tmp_path / "a.yaml").write_text(CASES)
+    known = "{when: {op: conv_fprop, 'x.shape[0]': 1}, reason: wrong_value, why: Seen with one sample.}"
+    (tmp_path / "claims.yaml").write_text(f"{{format: 1, known: [{known}]}}")
+    options = (*faulty("NarrowLayoutBug"), "--claims=claims.yaml")
+    assert opmatrix("shrink", "a.yaml::layer", *options, "-o", "small.yaml", cwd=tmp_path).status == 0
+    assert [row["outcome"] for row in run(tmp_path, "small.yaml", *options).rows] == ["fail"]
+
+
 def test_explore_is_not_green_when_nothing_ran(tmp_path):
     result = opmatrix("explore", *faulty("RefusesAll"), "--op=matmul", "--problems=5", cwd=tmp_path)
     assert result.status == 1 and "nothing was checked" in result.output

@@ -93,7 +93,7 @@ class Shrinker:
             same = (
                 verdict
                 for verdict in (self.judge(case) if case else ())
-                if failed(verdict)
+                if verdict.outcome in ("fail", self.verdict.outcome)  # a new failure must not turn into a known one
                 and verdict.reason == self.verdict.reason
                 and bool(verdict.explained_by) == bool(self.verdict.explained_by)  # wrong stays wrong
                 # A crash while building has no engine.
@@ -138,6 +138,9 @@ class Shrinker:
                 elif name == "fill":
                     needs[key] = {"not": None}
                 words.append(f"this {key}")
+            elif value == "io":
+                needs[key] = own
+                words.append(f"{key} {own}")
             else:
                 needs[key] = {"not": None} if value == "auto" or isinstance(value, list) else value
                 words.append(f"with {key}" if value == "auto" else f"{key} {value}".lower())
