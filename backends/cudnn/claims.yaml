@@ -3,8 +3,10 @@
 format: 1
 
 supports:
-  - {op: [conv_fprop, conv_dgrad, conv_wgrad], dtype: &usual [fp32, fp16, bf16], rank: [3, 4, 5], packed: true,
-     x.size: &small {max: 2147483647}, y.size: *small}
+  - &conv {op: [conv_fprop, conv_dgrad], dtype: &usual [fp32, fp16, bf16], rank: [3, 4, 5], packed: true,
+           x.size: &small {max: 2147483647}, y.size: *small}
+  - {<<: *conv, op: conv_wgrad, dtype: fp32}
+  - {<<: *conv, op: conv_wgrad, dw.dtype: [fp16, bf16]}  # 16-bit operands give no fp32 gradient
   - {op: [batchnorm, batchnorm_backward, batchnorm_inference, batchnorm_inference_variance_ext], dtype: *usual,
      rank: {max: 5}, packed: true, x.size: *small, "x.shape[0]": {max: 65535}, scale.dtype: fp32}
   - &norm {op: [layernorm, rmsnorm], dtype: *usual, packed: true, x.size: *small, "x.shape[0]": {min: 2},
@@ -29,9 +31,9 @@ supports:
   - {op: softmax_backward, dtype: *usual, y.layout: channels_first, dy.layout: channels_first, packed: true,
      y.size: *small}
   - &attention {op: sdpa, dtype: [fp16, bf16], "q.shape[3]": [16, 32, 64, 128], "v.shape[3]": {max: 256}, packed: true,
-                q.size: *small, k.size: *small, "k.strides[3]": 1, stats.layout: bhsd, causal_mask_bottom_right: false,
-                left_bound: null}
-  - {<<: *attention, op: sdpa_backward, "q.shape[2]": {min: 2}, dbias: null}
+                q.size: *small, k.size: *small, "q.strides[3]": 1, "k.strides[3]": 1, "v.strides[3]": 1,
+                stats.layout: bhsd, causal_mask_bottom_right: false, left_bound: null}
+  - {<<: *attention, op: sdpa_backward, "q.shape[2]": {min: 2}, "do.strides[3]": 1, dbias: null}
   - {op: [sdpa, sdpa_backward], dtype: [fp16, bf16], features: seq_len, case: [padded, packed]}
   - {op: sdpa, dtype: [fp16, bf16], features: [page_table, sink], case: [shuffled, sink]}
 
@@ -59,9 +61,10 @@ known:
     why: With dy channels first, some shapes give garbage for a channels-last dx too.
 
   # wgrad_with_stride_and_dilation
-  - when: {op: conv_wgrad, version: *version, engine: eng70, x.layout: channels_first, stride: 2, dilation: {min: 2}}
+  - when: {op: conv_wgrad, version: *version, engine: eng70, x.layout: channels_first, stride: {min: 2}, dilation: {min: 2},
+           pre_padding: {min: 1}}
     reason: wrong_value
-    why: In NCHW, a stride that shares a factor with the dilation gives wrong sums.
+    why: In NCHW, a stride, a dilation and padding together give wrong sums for about a third of the shapes.
 
   # gradients_with_uneven_padding. Where the two sides differ, `padding` lists both, so it is longer than the space.
   - when: {op: conv_wgrad, version: *version, rank: 3, "padding[1]": {min: 0},
@@ -86,10 +89,15 @@ known:
   - {when: *uneven_fft, reason: out_of_bounds, why: *uneven}
 
   # filter_in_another_order
-  - when: {op: [conv_fprop, conv_dgrad, conv_wgrad], version: *version, "w.shape[1]": 1, w.packed: true,
-           w.layout: {not: [channels_first, channels_last]}, engine: {not: eng71}}
+  - when: {op: [conv_fprop, conv_dgrad, conv_wgrad], version: *version, w.packed: true,
+           w.layout: {not: [channels_first, channels_last]}}
     reason: wrong_value
-    why: A filter of one channel is taken to be channels first, whatever its strides.
+    why: A filter in another order is taken to be channels first or last, whatever its strides.
+
+  # `opmatrix repro`
+  - when: {op: conv_fprop, version: *version, engine: eng71, groups: {min: 2}, x.packed: false}
+    reason: wrong_value
+    why: With groups, the samples of a channel slice are read from the wrong place.
 
   # convolution_writes_into_gaps, dgrad_with_a_unit_axis, fusion_into_a_channel_slice
   - when: {op: conv_fprop, version: *version, engine: eng71, y.packed: false}
@@ -148,11 +156,41 @@ known:
   - when: {op: pointwise, version: *version, engine: "eng1_*", rank: 2}
     reason: unwritten
     why: Of a tensor of rank 2, only the first row is written.
+  # Where NaN is right, the unwritten rows pass, and the first shows that it holds the last one's results.
+  - when: {op: pointwise, version: *version, engine: "eng1_*", rank: 2, mode: max_op, in_1.fill: constant, nonfinite: true}
+    reason: wrong_value
+    why: Of a tensor of rank 2, every row is written over the first.
 
   # `opmatrix repro`
   - when: {op: pointwise, version: *version, engine: "eng1_*", rank: 3, "in_1.shape[0]": 1, "out_0.shape[0]": {min: 2}}
     reason: wrong_value
     why: In rank 3, an operand is not broadcast along the first axis, so memory past it is read.
+  - when: {op: pointwise, version: *version, engine: "eng1_*", rank: 3, "in_1.shape[0]": {min: 2}, "in_1.shape[1]": 1,
+           "in_1.shape[2]": 1}
+    reason: wrong_value
+    why: In rank 3, an operand with one value for each sample gives the first sample's to all.
+
+  # `opmatrix repro`
+  - when: {op: reduction, version: *version, engine: "eng1_*", mode: [min, max], nonfinite: true, expected: nan}
+    reason: wrong_value
+    why: The minimum and maximum pass over a NaN, which the legacy call returns.
+
+  # `opmatrix repro`
+  - when: {op: matmul, version: *version, engine: [eng0, "eng0_*"], dtype: int64}
+    reason: unwritten
+    why: A product of int64 is taken, and half of its output is written.
+
+  # Block scales; `opmatrix repro` writes their reproductions
+  - when: {op: &scaled_product block_scale_dequantize+block_scale_dequantize+matmul, version: *version, engine: [eng0, "eng0_*"],
+           x.dtype: *fp8, "scale.shape[-1]": 1, "a.shape[-1]": {min: 129}, got: nan}
+    reason: wrong_value
+    why: With one scale for each row and column, the cuBLASLt engine gives NaN.
+  - when: &one_in_fp8 {op: *scaled_product, version: *version, engine: "eng7_*", left.x.dtype: *fp8, right.x.dtype: fp32}
+    reason: wrong_value
+    why: &mixed_operands One operand in fp8 and one in fp32 are taken, and the result is 0 or the kernel faults.
+  - when: {<<: *one_in_fp8, left.x.dtype: fp32, right.x.dtype: *fp8, message: "*IllegalAddress*"}
+    reason: run_error
+    why: *mixed_operands
 
   # leaky_relu_slope_above_one
   - when: {op: pointwise, version: *version, engine: "eng1_*", mode: relu_fwd, relu_lower_clip_slope: {min: 1.001}}
@@ -187,7 +225,7 @@ known:
     why: The strides of scale are ignored.
 
   # `opmatrix repro`
-  - when: {op: layernorm_backward, version: *version, engine: eng1, rank: 3, x.layout: {not: channels_first}}
+  - when: {op: [layernorm_backward, rmsnorm_backward], version: *version, engine: eng1, rank: 3, x.layout: {not: channels_first}}
     reason: wrong_value
     why: A square matrix by columns is taken, and read by rows.
 
@@ -292,7 +330,7 @@ known:
     why: The queries of a sequence with no keys get no result.
 
   # `opmatrix repro`
-  - when: {op: sdpa, version: *version, engine: ["eng1_*", "eng8_*"], ragged: true, "q.shape[2]": {max: 2}, tensor: stats}
+  - when: {op: sdpa, version: *version, engine: [eng1, "eng1_*", "eng8_*"], ragged: true, "q.shape[2]": {max: 2}, tensor: stats}
     reason: unwritten
     why: With packed sequences of one query and grouped heads, only the first head of each group gets its statistic.
 
@@ -337,6 +375,12 @@ known:
     explained_by: *narrow_sums
     why: Products or short runs of them are rounded to fp16.
 
+  # `opmatrix repro`
+  - when: {op: conv_fprop, version: *version, engine: ["eng22_*", "eng27_*"], dtype: fp16, "w.shape[-1]": {min: 65536}}
+    reason: wrong_value
+    explained_by: *narrow_sums
+    why: *partial_sums
+
   # The legacy convolutions; `opmatrix repro` writes their reproductions
   - when: {op: conv_dgrad, version: *version, engine: legacy_algo0, dtype: *half}
     reason: wrong_value
@@ -374,7 +418,7 @@ known:
     why: For long sums of operands whose rows are not aligned, it rounds partial sums to the 16-bit type.
 
   # fp8_sums_are_short
-  - when: {op: [conv_fprop, conv_dgrad, conv_wgrad], version: *version, engine: ["eng2_*", "eng4_*"], dtype: *fp8}
+  - when: {op: [conv_fprop, "conv_fprop+*", conv_dgrad, conv_wgrad], version: *version, engine: ["eng2_*", "eng4_*"], dtype: *fp8}
     reason: wrong_value
     explained_by: &short_sums [rounded_steps, truncated_output, short_fp8_sums]
     why: &fourteen_bits Sums of fp8 products keep about 14 bits, though fp32 was asked for.
@@ -382,7 +426,7 @@ known:
     reason: wrong_value
     explained_by: *short_sums
     why: *fourteen_bits
-  - when: {op: block_scale_dequantize+block_scale_dequantize+matmul, version: *version, engine: *cublaslt, x.dtype: *fp8}
+  - when: {op: *scaled_product, version: *version, engine: *cublaslt, x.dtype: *fp8}
     reason: wrong_value
     explained_by: *short_sums
     why: *fourteen_bits

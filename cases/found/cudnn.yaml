@@ -53,3 +53,29 @@ cases:
   - name: log_softmax_between_layouts
     op: softmax
     with: {x: [1, 2, 2], log: true, x.layout: channels_last}
+
+  - name: weight_gradient_in_another_order
+    op: conv_wgrad
+    tier: standard
+    with: {x: [1, 2, 1], w: [2, 2, 1], dtype: bf16, dw.layout: [2, 1, 0]}
+
+  - name: rmsnorm_gradient_of_a_square_by_columns
+    op: rmsnorm_backward
+    tier: standard
+    with: {x: [1, 2, 2], layout: channels_last}
+
+  - name: packed_statistics_in_fp32
+    op: sdpa
+    tier: standard
+    with: {q: [1, 2, 1, 8], k: [1, 1, 1, 8], stats: auto, ragged: true, seq_len_kv: [1, 1, 1, 1]}
+
+  - name: one_operand_in_fp8
+    tier: standard
+    graph:
+      left: {op: block_scale_dequantize, x: [1, 1, 32], block_size: [1, 32]}
+      right: {op: block_scale_dequantize, x: [1, 32, 1], block_size: [32, 1]}
+      mm: {op: matmul, a: left.y, b: right.y}
+    matrix:
+      side:
+        left: {left.x.dtype: fp8_e4m3, layout: channels_last}
+        right: {right.x.dtype: fp8_e4m3}

@@ -68,6 +68,9 @@ known:
   - when: {op: sdpa_backward, device: *nvidia, engine: cudnn, do.size: {min: 2147483649}}
     reason: wrong_value
     why: *far_gradient
+  - when: {op: sdpa_backward, device: *nvidia, engine: flash, q.size: {min: 2147483649}, message: "*illegal memory access*"}
+    reason: run_error
+    why: With more than 2^31 elements in q, flash attention's gradient faults.
   - when: {op: [sdpa, sdpa_backward], device: *nvidia, engine: ["flash*", "efficient*"], q.offset: &unaligned {min: 1, max: 3}}
     reason: run_error
     why: &alignment The fused kernels are chosen without a look at the tensors' alignment.
@@ -238,7 +241,7 @@ known:
     reason: wrong_value
     explained_by: *narrow_sums
     why: *cudnn_sums
-  - when: {op: conv_dgrad, device: *nvidia, dtype: bf16, engine: cudnn*, layout: ndhwc, "dx.shape[1]": 1, groups: 1}
+  - when: {op: conv_dgrad, device: *nvidia, dtype: bf16, engine: cudnn*, "dx.shape[1]": 1, groups: 1}
     reason: wrong_value
     explained_by: *narrow_sums
     why: *cudnn_sums
@@ -250,8 +253,14 @@ known:
            stride: 1, dilation: 1, groups: 1}
     reason: wrong_value
     explained_by: *narrow_sums
-    why: cuDNN's choice can have the errors of a Winograd transform in fp32, which PyTorch does not report.
-    flaky: true  # one element in 300,000 is just over the bound
+    why: &transform cuDNN's choice can have the errors of a Winograd transform in fp32, which PyTorch does not report.
+    flaky: true  # a few elements are just over the bound, on some seeds
+  - when: {op: [conv_fprop, conv_wgrad], device: *nvidia, dtype: fp16, engine: cudnn, layout: nchw, "w.shape[2]": 3, "w.shape[3]": 3,
+           stride: 1, dilation: 1, relative_error: {max: 0.00025}}
+    reason: wrong_value
+    explained_by: *narrow_sums
+    why: *transform
+    flaky: true
   - when: {op: [matmul, "matmul+*"], device: *nvidia, a.dtype: "fp8*"}
     reason: wrong_value
     explained_by: [rounded_steps, truncated_output, short_fp8_sums]
@@ -260,7 +269,7 @@ known:
     reason: wrong_value
     explained_by: rounded_steps
     why: With a beta, the product can be rounded to 16 bits before c is added.
-  - when: {op: sdpa_backward, device: *nvidia, dtype: *half, engine: "efficient*", tensor: [dq, dk]}
+  - when: {op: sdpa_backward, device: *nvidia, dtype: *half, engine: "efficient*", tensor: [dq, dk, dbias]}
     reason: wrong_value
     explained_by: rounded_steps
     why: Its errors are those of one more rounding to 16 bits than flash attention has.
@@ -271,7 +280,13 @@ known:
   - when: {op: [layernorm_backward, rmsnorm_backward], device: *nvidia, dtype: *half, tensor: [dscale, dbias], "x.shape[0]": {min: 65537}}
     reason: wrong_value
     explained_by: &norm_sums [raw_moments, rounded_steps, truncated_output, reduced_precision]
-    why: Past 65,536 rows, partial sums for dscale and dbias are rounded to 16 bits.
+    why: &many_rows Past 65,536 rows, partial sums for dscale and dbias are rounded to 16 bits.
+  # As many rows on several axes.
+  - when: {op: layernorm_backward, device: *nvidia, dtype: *half, tensor: [dscale, dbias], scale.size: {max: 4}, x.size: {min: 262145}}
+    reason: wrong_value
+    explained_by: *norm_sums
+    why: *many_rows
+    flaky: true
   - when: {op: batchnorm_backward, device: *nvidia, dtype: bf16, rank: {min: 3}, x.layout: &not_last {not: [nhwc, ndhwc]}}
     reason: wrong_value
     explained_by: *norm_sums
@@ -330,10 +345,13 @@ known:
   - when: {op: resample_backward, device: *nvidia, mode: nearest, rank: [3, 5], engine: default, dx.layout: {not: channels_first}}
     reason: wrong_value
     why: &nearest_out In 1-D and 3-D, it ignores the strides of `out=`.
+  - when: {op: resample, device: *nvidia, mode: nearest, rank: 3, engine: default, y.layout: {not: channels_first}}
+    reason: wrong_value
+    why: *nearest_out
   - when: {op: resample_backward, device: *nvidia, mode: nearest, rank: 3, engine: default, dx.packed: false}
     reason: out_of_bounds
     why: *nearest_out
-  - when: {op: resample_backward, device: *nvidia, mode: nearest, coordinates: half_pixel, output_size: 1}
+  - when: {op: resample_backward, device: *nvidia, mode: nearest, coordinates: half_pixel, centre_on_border: true}
     reason: wrong_value
     why: Where a centre lies on the border of two cells, the gradient can go to the one that the forward op did not read.
 
