@@ -199,11 +199,12 @@ def test_wide_pooling_has_33_configurations_in_each_type_and_direction(cases):
     pooling = upstream(cases, "pooling2d_wide")
     configurations = defaultdict(set)
     for case in pooling:
-        if case.tier == "quick":
+        if case.name == "wide" and case.tier != "full":
             (node,) = case.graph.nodes
             configurations[node.op, case.graph.dtype].add((node["x"].shape, node.attrs["window"], node.attrs["mode"]))
     counts = {key: len(each) for key, each in configurations.items()}
     assert counts == dict.fromkeys(itertools.product(("pooling", "pooling_backward"), FLOATS), 33)
-    standard = [case for case in pooling if case.tier == "standard"]
+    assert sum(case.tier == "quick" for case in pooling) == 36
+    standard = [case for case in pooling if case.tier == "standard" and case.name != "wide"]
     assert sum(case.name == "wide_indices" for case in standard) == 33
     assert {case.graph.tensors["x"].shape for case in standard if case.name != "wide_indices"} == {(1, 19, 1024, 2048)}

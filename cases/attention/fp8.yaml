@@ -31,7 +31,7 @@ cases:
       form:
         plain: {q: [2, 2, 64, 128], k: [2, 2, 140, 128], tier: standard}
         partial_tile: {q: [1, 2, 40, 128]}
-        causal_grouped: {q: [1, 4, 64, 128], k: [1, 2, 64, 128], causal_mask: true}
+        causal_grouped: {q: [1, 4, 64, 128], k: [1, 2, 64, 128], causal_mask: true, tier: standard}
         padded:
           q: [2, 2, 64, 128]
           q.fill: {uniform: [-2, 2]}

@@ -27,6 +27,7 @@ cases:
         from_variance: {op: batchnorm_inference_variance_ext}
 
   - name: other_ranks
+    tier: standard
     matrix:
       layout: [channels_first, channels_last]
       x: [[3, 8, 11], [2, 8, 3, 4, 5]]

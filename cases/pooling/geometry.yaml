@@ -15,6 +15,7 @@ cases:
     matrix: {shape: {use: pooling_edges}}
 
   - name: other_ranks
+    tier: standard
     matrix: {layout: [channels_first, channels_last], shape: {use: pooling_other_ranks}}
 
   - name: tails

@@ -17,7 +17,7 @@ cases:
         one_value: {x: [7, 1], k: 1}
         all_but_one: {x: [5, 129], k: 128}
         first_axis: {x: [65, 3, 5], k: 7, axis: 0}
-        vocabulary: {x: [4, 50257], k: 50}
+        vocabulary: {x: [4, 50257], k: 50, tier: standard}
         many_rows: {x: [65543, 3], k: 2}
         many_of_many: {x: [3, 20011], k: 4099, tier: standard}
         one_long_row: {x: [1, 1000003], k: 100, tier: standard}

@@ -1,17 +1,18 @@
 # AMD's pooling2d_wide.cpp. Its first command line comes to 11 pairs of input and window in 3 modes.
 format: 1
 sets:
+  # They differ only in size, so the quick tier has only the smallest and the largest window.
   wide_windows:
-    255_by_35: {x: [1, 3, 255, 255], window: 35}
-    255_by_100: {x: [1, 3, 255, 255], window: 100}
-    255_whole: {x: [1, 3, 255, 255], window: 255}
-    227_by_35: {x: [2, 3, 227, 227], window: 35}
-    227_by_100: {x: [2, 3, 227, 227], window: 100}
+    255_by_35: {x: [1, 3, 255, 255], window: 35, tier: standard}
+    255_by_100: {x: [1, 3, 255, 255], window: 100, tier: standard}
+    255_whole: {x: [1, 3, 255, 255], window: 255, tier: standard}
+    227_by_35: {x: [2, 3, 227, 227], window: 35, tier: standard}
+    227_by_100: {x: [2, 3, 227, 227], window: 100, tier: standard}
     127_by_35: {x: [1, 7, 127, 127], window: 35}
-    127_by_100: {x: [1, 7, 127, 127], window: 100}
-    410_by_35: {x: [1, 1, 410, 400], window: 35}
-    410_by_100: {x: [1, 1, 410, 400], window: 100}
-    410_by_255: {x: [1, 1, 410, 400], window: 255}
+    127_by_100: {x: [1, 7, 127, 127], window: 100, tier: standard}
+    410_by_35: {x: [1, 1, 410, 400], window: 35, tier: standard}
+    410_by_100: {x: [1, 1, 410, 400], window: 100, tier: standard}
+    410_by_255: {x: [1, 1, 410, 400], window: 255, tier: standard}
     410_whole: {x: [1, 1, 410, 400], window: [410, 400]}
 
 defaults:
