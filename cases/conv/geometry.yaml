@@ -26,7 +26,6 @@ cases:
         reads_only_padding: {stride: [1, 2], padding: [0, 1], dilation: [1, 3]}
 
   - name: other_ranks
-    tier: standard
     matrix:
       layout: [channels_first, channels_last]
       shape: {use: conv_other_ranks}

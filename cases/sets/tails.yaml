@@ -9,7 +9,7 @@ sets:
     channels_132: {x: [2, 132, 3, 3], tier: standard}
     batch_39: {x: [39, 4, 3, 3], tier: standard}
     width_129: {x: [2, 3, 3, 129]}
-    plane_1221: {x: [3, 5, 33, 37], tier: standard}
+    plane_1221: {x: [3, 5, 33, 37]}
 
   # For ops along the last axis. Rank 4, since some libraries take no other.
   row_tails:
