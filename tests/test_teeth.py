@@ -129,7 +129,12 @@ def test_a_declaration_does_not_let_a_fill_hide_a_lost_term(tmp_path):
 
 def test_zeros_fail_the_widest_shipped_pooling_windows(tmp_path):
     """Their fp16 gradients are subnormal on the usual data, and a kernel may flush those."""
-    chosen = ("upstream/pooling2d_wide.yaml::wide", "--tier=standard", "--where=op=pooling_backward", "--where=dtype=fp16")
+    chosen = (
+        "upstream/pooling2d_wide.yaml::wide",
+        "--tier=standard",
+        "--where=op=pooling_backward",
+        "--where=dtype=fp16",
+    )
     rows = run(tmp_path, *chosen, *backends("Zeros")).rows
     assert {row["reason"] for row in rows} == {"wrong_value"}
     assert sum(row["data"] == "scaled" for row in rows) == 4

@@ -375,12 +375,6 @@ known:
     explained_by: *narrow_sums
     why: Products or short runs of them are rounded to fp16.
 
-  # `opmatrix repro`
-  - when: {op: conv_fprop, version: *version, engine: ["eng22_*", "eng27_*"], dtype: fp16, "w.shape[-1]": {min: 65536}}
-    reason: wrong_value
-    explained_by: *narrow_sums
-    why: *partial_sums
-
   # The legacy convolutions; `opmatrix repro` writes their reproductions
   - when: {op: conv_dgrad, version: *version, engine: legacy_algo0, dtype: *half}
     reason: wrong_value

@@ -14,7 +14,17 @@ import numpy as np
 
 from opmatrix.harness.model.arithmetic import cuts_operands
 from opmatrix.harness.model.dtypes import DTYPES, Array, DType
-from opmatrix.harness.numerics.precision import FUNCTION, STEP, Axes, Precision, Texture, growth, narrow_error
+from opmatrix.harness.numerics.precision import (
+    FUNCTION,
+    STEP,
+    TENSOR_CORE_TERMS,
+    Axes,
+    Precision,
+    Texture,
+    cut_sum_drift,
+    growth,
+    narrow_error,
+)
 
 __all__ = ["Arithmetic", "Axes", "Estimate", "Texture"]
 
@@ -180,9 +190,19 @@ class Arithmetic:
         return SHORT_ACCUMULATOR if "short_fp8_sums" in self.declared and self.compute.name == "fp32" else self.compute
 
     def contract(
-        self, name: str, product: Callable[[Array, Array], Array], a: Estimate, b: Estimate, terms: int, dtype: DType
+        self,
+        name: str,
+        product: Callable[[Array, Array], Array],
+        a: Estimate,
+        b: Estimate,
+        terms: int,
+        dtype: DType,
+        adjacent: int = TENSOR_CORE_TERMS,
     ) -> Estimate:
-        """A sum of `terms` products for each output: a convolution or a matrix product of `dtype` operands."""
+        """A sum of `terms` products for each output: a convolution or a matrix product of `dtype` operands.
+
+        A tensor core may be able to take only `adjacent` of them in one step.
+        """
         texture = Texture.CENTRED if Texture.CENTRED in (a.texture, b.texture) else Texture.ANY
         if a.value is b.value:
             texture = Texture.ANY
@@ -211,6 +231,8 @@ class Arithmetic:
             error = self._product_error(magnitude, max(1, once("count", _is_not_zero, True).max()), texture, dtype)
         else:
             error = self._product_error(magnitude, terms, texture, dtype)
+            if dtype.is_float and dtype.bits == 16 and (drift := cut_sum_drift(terms, adjacent, texture)):
+                error = error + drift * self.compute.roundoff * magnitude
         if whole and transformed:
             error = np.maximum(error, QUARTER_STEP)
         elif whole:

@@ -12,6 +12,7 @@ FUNCTION = 16  # roundoffs allowed for exp, a division and the like
 STEP = 2  # roundoffs allowed for one addition or product, which may truncate
 APPROXIMATION = 2.0**-11  # the relative error of the hardware's fast functions
 CENTRED_GROWTH = 16.0
+TENSOR_CORE_TERMS = 16  # products of 16-bit operands that one step adds
 LOOSE = 1 / 64  # past this share of a sum's size, it pays to bound its error term by term
 
 Axes = tuple[int, ...]
@@ -32,6 +33,11 @@ def growth(terms: int, texture: Texture) -> float:
     walk = max(CENTRED_GROWTH, 4 * math.sqrt(terms))
     # In very long same-sign sums small terms are rounded away, which is drift whatever the data.
     return walk if texture == Texture.RANDOM and terms <= 2**17 else max(walk, terms / 2)
+
+
+def cut_sum_drift(terms: int, adjacent: int, texture: Texture) -> float:
+    """What a tensor core adds to `growth`. It cuts its running sum at each step, so its errors all point to zero."""
+    return max(0.0, 4 * math.sqrt(terms) / min(adjacent, TENSOR_CORE_TERMS) - growth(terms, texture))
 
 
 def rounding_error(size: Array, dtype: DType) -> Array:

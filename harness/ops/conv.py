@@ -206,7 +206,8 @@ class Convolution(Op):
         product = getattr(Geometry(*forward_shapes(node), node.attrs), self.name.removeprefix("conv_"))
         dtype = DTYPES[node[first].dtype]
         a, b = given[first], given[second]
-        result = arithmetic.contract(output, product, a, b, self.terms(node), dtype)
+        adjacent = node["w"].shape[1] if "y" in node else self.terms(node)  # the channels of one tap
+        result = arithmetic.contract(output, product, a, b, self.terms(node), dtype, adjacent)
         # Generated data are finite. Otherwise it matters whether the zeros around the other operand are multiplied.
         port = "w" if "w" in given else "dy"
         if given[port].texture == Texture.ANY and not (finite := np.isfinite(given[port].value)).all():

@@ -64,6 +64,19 @@ class SplitSums(BlockByBlock):
         return serial(partial_sums[..., ::-1])
 
 
+@correct("tensor_core_sums", "matmul", "conv_fprop", when=lambda node: io_type(node) in HALVES)
+class TensorCoreSums(TermByTerm):
+    """Each step adds up to 16 exact products, of one tap's channels, and cuts the running sum towards zero."""
+
+    def add_up(self, terms: Array) -> Array:
+        channels = self.node["w"].shape[1] if "w" in self.node else terms.shape[-1]
+        by_tap = terms.astype(np.float64).reshape(*terms.shape[:-1], channels, -1).swapaxes(-1, -2)
+        total = np.zeros(terms.shape[:-1])
+        for step in np.moveaxis(in_blocks(by_tap, min(channels, 16)).sum(-1).reshape(*total.shape, -1), -1, 0):
+            total = with_fewer_bits(total + step, np.finfo(self.working).nmant)
+        return total
+
+
 @correct("sums_in_compute_type", *SUMS, when=lambda node: node.compute_dtype in HALVES)
 class SumsInComputeType(TermByTerm):
     """Where a case asks for 16-bit arithmetic, sums are really kept in 16 bits."""
