@@ -100,7 +100,7 @@ class FoldedArena(Arena):
 
         def digest(tiles: Tiles) -> bytes:
             values = (np.ascontiguousarray(tiles.values(name, first, patches)) for name, first in short.items())
-            return b"".join(hashlib.sha256(each.reshape(-1).view(np.uint8)).digest() for each in values)
+            return b"".join(hashlib.sha256(each.reshape(-1).view(np.uint8).data).digest() for each in values)
 
         # A fault that spoils gigabytes mostly leaves the same bits in many tiles, and one look serves them all.
         alike, differing = [], list[Tiles]()
