@@ -25,6 +25,11 @@ def _shapes(node: Node) -> tuple[Shape, Shape]:
     return (node["x"].shape, node["y"].shape) if "x" in node else (node["dx"].shape, node["dy"].shape)
 
 
+def _axes(node: Node) -> list[tuple[int, int]]:
+    """For each spatial axis, its size in x and in y."""
+    return list(zip(*_shapes(node), strict=True))[2:]
+
+
 @rule("resample.axes")
 def a_size_for_each_axis(node: Node) -> bool:
     """x has 1 to 3 spatial axes, and output_size has a size for each."""
@@ -69,7 +74,7 @@ def _nearest_cells(node: Node, size: int, resized: int, rounding: tuple[type, bo
     return np.minimum(np.floor(places + (0.5 if coordinates == "align_corners" else 0)), size - 1)
 
 
-def _nearest(cells: Sequence[Array], axes: Sequence[tuple[int, ...]]) -> list[Matrix]:
+def _nearest(cells: Sequence[Array], axes: Sequence[tuple[int, int]]) -> list[Matrix]:
     return [_matrix([own], [np.ones(resized)], size) for own, (size, resized) in zip(cells, axes, strict=True)]
 
 
@@ -116,7 +121,7 @@ def _error(node: Node, weights: Sequence[Matrix], widest: Sequence[Matrix], give
 
 
 def _resampled(node: Node, given: Estimate, arithmetic: Arithmetic) -> Estimate:
-    axes = list(zip(*_shapes(node), strict=True))[2:]
+    axes = _axes(node)
     if node.attrs["mode"] == "nearest":
         exact = [_nearest_cells(node, *sizes, None) for sizes in axes]
         weights = _nearest(exact, axes)
@@ -142,8 +147,7 @@ def _resampled(node: Node, given: Estimate, arithmetic: Arithmetic) -> Estimate:
 
 def has_centre_on_border(node: Node) -> bool:
     """Whether the centre of a cell of y lies exactly between two cells of x."""
-    axes = list(zip(*_shapes(node), strict=True))[2:]
-    return any((np.arange(1, 2 * resized, 2) * size % (2 * resized) == 0).any() for size, resized in axes)
+    return any((np.arange(1, 2 * resized, 2) * size % (2 * resized) == 0).any() for size, resized in _axes(node))
 
 
 def _scale_class(node: Node) -> str:
