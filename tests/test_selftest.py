@@ -143,9 +143,10 @@ def test_no_correct_kernel_is_blamed(shipped, unusual, kernel):
 def test_the_drift_of_a_tensor_core_on_long_sums_is_no_alarm(tmp_path):
     (tmp_path / "a.yaml").write_text("""{format: 1, cases: [
         {name: deep, op: matmul, with: {dtype: fp16, a: [32, 65536], b: [65536, 32]}},
-        {name: patches, op: conv_fprop, with: {dtype: fp16, x: [1, 3, 64, 96], w: [96, 3, 32, 32], stride: 32}}]}""")
+        {name: patches, op: conv_fprop, with: {dtype: fp16, x: [1, 3, 64, 96], w: [96, 3, 32, 32], stride: 32},
+         matrix: {filter: {finite: {}, infinite: {y.dtype: fp32, w.fill: {at: [[0, .inf]]}}}}}]}""")
     result = opmatrix("selftest", "a.yaml", "--correct=tensor_core_sums", "--no-peers", "--seed=52", cwd=tmp_path)
-    assert result.status == 0 and "0 false alarms in 2 runs" in result.output, result.output
+    assert result.status == 0 and "0 false alarms in 3 runs" in result.output, result.output
 
 
 def test_a_users_cases_are_scored(matmuls, tmp_path):

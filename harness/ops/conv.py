@@ -206,13 +206,14 @@ class Convolution(Op):
         product = getattr(Geometry(*forward_shapes(node), node.attrs), self.name.removeprefix("conv_"))
         dtype = DTYPES[node[first].dtype]
         a, b = given[first], given[second]
-        adjacent = node["w"].shape[1] if "y" in node else self.terms(node)  # the channels of one tap
-        result = arithmetic.contract(output, product, a, b, self.terms(node), dtype, adjacent)
+        terms = self.terms(node)
+        adjacent = node["w"].shape[1] if "y" in node else terms  # the channels of one tap
+        result = arithmetic.contract(output, product, a, b, terms, dtype, adjacent)
         # Generated data are finite. Otherwise it matters whether the zeros around the other operand are multiplied.
         port = "w" if "w" in given else "dy"
         if given[port].texture == Texture.ANY and not (finite := np.isfinite(given[port].value)).all():
             cleaned = {**given, port: replace(given[port], value=np.where(finite, given[port].value, 0.0))}
-            rest = arithmetic.contract("rest", product, cleaned[first], cleaned[second], self.terms(node), dtype)
+            rest = arithmetic.contract("rest", product, cleaned[first], cleaned[second], terms, dtype, adjacent)
             other = given[first if port == second else second].value
             times = product if port == second else lambda left, right: product(right, left)
             skipping = rest.value + _nonfinite_part(times, other, given[port].value)
