@@ -149,6 +149,14 @@ def test_the_drift_of_a_tensor_core_on_long_sums_is_no_alarm(tmp_path):
     assert result.status == 0 and "0 false alarms in 3 runs" in result.output, result.output
 
 
+def test_a_running_sum_that_may_overflow_is_no_correct_kernel(tmp_path):
+    (tmp_path / "a.yaml").write_text("""{format: 1, cases: [{name: residual, matrix: {dtype: [fp16, bf16]}, graph: {
+        sum: {op: pointwise, mode: add, in_0: [1, 4096], out_0.virtual: false},
+        norm: {op: rmsnorm, x: sum.out_0, scale: [1, 4096]}}}]}""")
+    result = opmatrix("selftest", "a.yaml", "--correct=running_sums", "--no-peers", "--seed=61", cwd=tmp_path)
+    assert result.status == 0 and "0 false alarms in 1 run" in result.output, result.output
+
+
 def test_a_users_cases_are_scored(matmuls, tmp_path):
     missing = opmatrix("selftest", matmuls, "--fault", "tail.last_term_dropped")
     assert missing.status == 1

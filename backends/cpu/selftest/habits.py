@@ -120,9 +120,10 @@ class LlamaRmsnorm(Kernel):
 
 
 def _stays_in_range(node: Node) -> bool:
-    """A fill may overflow a running sum in fp16, and that is no rounding."""
+    """Data that the op did not size may overflow a running sum in fp16, and that is no rounding."""
     filled = any(tensor.fill or tensor.virtual for tensor in node.inputs.values())
-    return in_16_bits(node) and not (filled and io_type(node) == "fp16")
+    squares_a_result = node.op in NORMS and node["x"].name not in ("x", f"{node.name}.x")
+    return in_16_bits(node) and not ((filled or squares_a_result) and io_type(node) == "fp16")
 
 
 @correct("running_sums", *SUMS, *POOLING, when=_stays_in_range, declares=("reduced_precision",))
