@@ -149,6 +149,18 @@ def test_the_drift_of_a_tensor_core_on_long_sums_is_no_alarm(tmp_path):
     assert result.status == 0 and "0 false alarms in 3 runs" in result.output, result.output
 
 
+@pytest.mark.parametrize(
+    ("kernel", "case"),
+    [
+        ("declared_truncation", "resample/geometry.yaml::other_shapes[resample_backward-fp16-nearest-on_the_borders]"),
+        ("running_sums", "cross_entropy/shapes.yaml::fp32_loss[cross_entropy-bf16-none]"),
+    ],
+)
+def test_declared_arithmetic_is_no_alarm_beyond_the_quick_tier(tmp_path, kernel, case):
+    result = opmatrix("selftest", case, "--tier=standard", f"--correct={kernel}", "--no-peers", cwd=tmp_path)
+    assert result.status == 0 and "0 false alarms in 1 run" in result.output, result.output
+
+
 def test_a_running_sum_that_may_overflow_is_no_correct_kernel(tmp_path):
     (tmp_path / "a.yaml").write_text("""{format: 1, cases: [{name: residual, matrix: {dtype: [fp16, bf16]}, graph: {
         sum: {op: pointwise, mode: add, in_0: [1, 4096], out_0.virtual: false},

@@ -9,7 +9,7 @@ from opmatrix.harness.model.dtypes import Array
 from opmatrix.harness.model.graph import Node, Shape
 from opmatrix.harness.numerics.draw import Draw
 from opmatrix.harness.numerics.estimate import Arithmetic, Estimate
-from opmatrix.harness.numerics.precision import Texture
+from opmatrix.harness.numerics.precision import Texture, rounding_error
 from opmatrix.harness.ops import trait
 from opmatrix.harness.ops.base import Attribute, Attrs, Estimates, Op, Port, Shapes, first_given, rule, same_shape
 from opmatrix.harness.ops.independence import Independent
@@ -184,6 +184,8 @@ class CrossEntropy(CrossEntropyOp):
             losses = own + smoothed
             if sums := losses.precision.sums:  # one running sum may hold the target's term, and round the others to it
                 losses = losses.widened(np.minimum(classes * sums.roundoff * own.magnitude, smoothed.magnitude))
+        if sums := losses.precision.sums:  # a sum over the classes, against a one-hot target, rounds its one term
+            losses = losses.widened(rounding_error(losses.magnitude + losses.error, sums))
         loss = _where(terms.counted, losses)
         if reduction != "none":
             loss = loss.sum(tuple(range(loss.value.ndim)))

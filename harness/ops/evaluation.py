@@ -148,6 +148,9 @@ def _unbounded_on_overflow(estimate: Estimate, given: Estimates) -> Estimate:
 
 def _or_truncated(estimate: Estimate, dtype: DType) -> Estimate:
     """The output's own half step, about an answer half a step nearer to zero, reaches the truncated number."""
-    shift = np.minimum(dtype.half_step(estimate.magnitude + estimate.error), estimate.magnitude)
-    shifted = np.where(np.isfinite(estimate.value), estimate.value - np.copysign(shift, estimate.value), estimate.value)
-    return replace(estimate, also=(*estimate.also, shifted))
+
+    def shifted(answer: Array) -> Array:
+        shift = np.minimum(dtype.half_step(np.abs(answer) + estimate.error), np.abs(answer))
+        return np.where(np.isfinite(answer), answer - np.copysign(shift, answer), answer)
+
+    return replace(estimate, also=(*estimate.also, *map(shifted, (estimate.value, *estimate.also))))
