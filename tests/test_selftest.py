@@ -154,10 +154,12 @@ def test_the_drift_of_a_tensor_core_on_long_sums_is_no_alarm(tmp_path):
     [
         ("declared_truncation", "resample/geometry.yaml::other_shapes[resample_backward-fp16-nearest-on_the_borders]"),
         ("running_sums", "cross_entropy/shapes.yaml::fp32_loss[cross_entropy-bf16-none]"),
+        ("eager_steps", "cross_entropy/shapes.yaml::other_shapes[cross_entropy_backward-fp16-none-image]"),
     ],
 )
 def test_declared_arithmetic_is_no_alarm_beyond_the_quick_tier(tmp_path, kernel, case):
-    result = opmatrix("selftest", case, "--tier=standard", f"--correct={kernel}", "--no-peers", cwd=tmp_path)
+    chosen = (case, "--tier=standard", f"--correct={kernel}", "--seed=62")
+    result = opmatrix("selftest", *chosen, "--no-peers", cwd=tmp_path)
     assert result.status == 0 and "0 false alarms in 1 run" in result.output, result.output
 
 

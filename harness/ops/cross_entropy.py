@@ -215,7 +215,11 @@ class CrossEntropyBackward(CrossEntropyOp):
             spread = terms.weights * dloss * (smoothing / x.shape[1])
             wanted = wanted * (1 - smoothing) + spread
             total = replace(wanted, texture=Texture.ANY).sum(CLASSES)
-        formula = terms.logs.apply(np.exp) * total - wanted
+        probabilities = terms.logs.apply(np.exp)
+        if probabilities.precision.steps:  # a subnormal weight may be rounded up, divided, and rounded up again
+            divided = Exponentials(given["x"], 1).probabilities().stepped()
+            probabilities.error = np.fmax(probabilities.error, divided.error)
+        formula = probabilities * total - wanted
         dx = _where(terms.counted, formula)
         # A kernel may multiply an ignored sample's terms by 0, which keeps a NaN or an infinity among them.
         spoiled = ~terms.counted & ~np.isfinite(formula.value)
