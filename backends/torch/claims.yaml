@@ -63,13 +63,15 @@ known:
   - when: {op: [pooling, pooling_backward], mode: max, x.layout: ndhwc, x.fill: constant, nonfinite: true, tensor: [index, dx]}
     reason: wrong_value
     why: After the last full vector of channels, the index of a window of -inf lacks its depth.
-  - when: &lost_nan {op: sdpa, engine: flash, nonfinite: true, v.fill: null, "k.shape[2]": {max: 7}, got: 0, expected: nan}
+  - when: &lost_nan {op: sdpa, engine: flash, nonfinite: true, v.fill: null, attn_mask.fill: null, "k.shape[2]": {max: 7}, got: 0, expected: nan}
     reason: wrong_value
     why: &few_keys With fewer keys than a vector holds, a row with a NaN is taken for a masked row, and gives 0.
   - {when: {<<: *lost_nan, device: "*AVX512*", "k.shape[2]": {max: 15}}, reason: wrong_value, why: *few_keys}
-  - when: {op: sdpa, engine: flash, dtype: &half [fp16, bf16], nonfinite: true, attn_mask.fill: at, got: 0, expected: nan}
+  - when: &lost_inf
+      {op: sdpa, engine: flash, dtype: &half [fp16, bf16], nonfinite: true, attn_mask.fill: at, "k.shape[2]": {min: 16}, got: 0, expected: nan}
     reason: wrong_value
-    why: In 16 bits, a row with a score of +inf is taken for a masked row, and gives 0.
+    why: &infinite_score In 16 bits, a row with a score of +inf is taken for a masked row, and gives 0.
+  - {when: {<<: *lost_inf, device: "*AVX2*", "k.shape[2]": {min: 8, max: 15}}, reason: wrong_value, why: *infinite_score}
 
   # Steps in 16 bits that lose the whole result.
   - when: {op: pooling_backward, mode: avg*, dtype: fp16, engine: [default, own_output], window: {min: 256}, got: 0}

@@ -57,6 +57,13 @@ cases:
     with: {q: [1, 1, 4, 8], k: [1, 1, 9, 8], attn_mask: auto, attn_mask.fill: {at: [[0, inf]]}}
     matrix: {dtype: [fp32, fp16, bf16]}
 
+  - name: infinite_score_with_more_keys
+    description: The score must lie in a full vector, which has 16 lanes with AVX-512.
+    op: sdpa
+    tier: standard
+    with: {q: [1, 1, 4, 8], k: [1, 1, 17, 8], attn_mask: auto, attn_mask.fill: {at: [[0, inf]]}}
+    matrix: {dtype: [fp16, bf16]}
+
   - name: causal_with_scale_zero
     description: Masking before scaling turns -inf into NaN.
     op: sdpa

@@ -272,7 +272,7 @@ def minus_inf_volume():
 def attention_loses_nan():
     q, k = torch.full([1, 1, 1, 8], torch.nan), torch.ones(1, 1, 3, 8)
     show(F.scaled_dot_product_attention(q, k, k)[0, 0, 0, 0], torch.nan)
-    q, k, mask = (torch.ones(shape, dtype=BF16) for shape in ([1, 1, 1, 8], [1, 1, 9, 8], [1, 9]))
+    q, k, mask = (torch.ones(shape, dtype=BF16) for shape in ([1, 1, 1, 8], [1, 1, 17, 8], [1, 17]))
     mask[0, 0] = torch.inf
     show(F.scaled_dot_product_attention(q, k, k, mask)[0, 0, 0, 0], torch.nan)
 
