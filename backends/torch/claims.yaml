@@ -125,6 +125,14 @@ known:
     reason: wrong_value
     why: A NaN or infinity in x reaches taps of dw that never meet it.
     flaky: true
+  - when: {op: conv_dgrad, device: "*AVX512*", dtype: bf16, engine: "mkldnn*", "w.shape[0]": 1, dx.layout: channels_last, nonfinite: true, got: nan}
+    reason: wrong_value
+    why: With one filter, a NaN in dy reaches cells of dx that never meet it.
+    flaky: true
+  - when: {op: matmul, device: "*AVX512*", a.dtype: int8, "a.shape[-2]": 1, "a.strides[-2]": 1}
+    reason: unwritten
+    why: For one row whose strides are both 1, `_int_mm` returns without writing its result.
+    flaky: true
   - when: {op: conv_wgrad, dtype: bf16, engine: mkldnn, "x.shape[-1]": 1, "stride[-1]": {min: 2}, expected: 0}
     reason: wrong_value
     why: Taps that meet only padding get a gradient.

@@ -69,6 +69,20 @@ def onednn_wgrad():
 
 
 @repro
+def onednn_dgrad_spreads_nan():
+    dy, w = torch.ones(3, 1, 9, 11, dtype=BF16), torch.ones(1, 32, 3, 3, dtype=BF16)
+    dy[-1, 0, -1, -1] = torch.nan
+    dy, w = (each.clone(memory_format=torch.channels_last) for each in (dy, w))
+    show(F.conv_transpose2d(dy, w, padding=1)[-1, 0, -1, -3:], [6, torch.nan, torch.nan])
+
+
+@repro
+def int_mm_of_one_row():
+    a, b = torch.ones(32, 1, dtype=torch.int8).T, torch.ones(32, 4, dtype=torch.int8)
+    show(torch._int_mm(a, b, out=torch.full([1, 4], -1, dtype=torch.int32))[0], [32, 32, 32, 32])
+
+
+@repro
 def onednn_one_channel_wgrad():
     x, w = torch.arange(24.0).view(2, 3, 4, 1).movedim(3, 1), torch.ones(8, 1, 1, 1)
     torch.set_num_threads(2)
