@@ -75,6 +75,7 @@ def _where(condition: Array, estimate: Estimate) -> Estimate:
 class _Terms:
     """What both directions start from. Arrays of one value for each sample keep a class axis of size 1."""
 
+    exponentials: Exponentials
     logs: Estimate  # of the probabilities
     weights: Estimate  # of the classes
     target: Array
@@ -86,7 +87,8 @@ class _Terms:
         weights = given.get("weight") or Estimate(np.ones(x.value.shape[1]), 0.0, x.precision, Texture.ANY)
         counted = target != node.attrs["ignore_index"]
         weights = weights.reshape(1, -1, *(1 for _ in x.value.shape[2:]))
-        return cls(Exponentials(x, 1).logs().stepped(), weights, np.where(counted, target, 0), counted)
+        exponentials = Exponentials(x, 1)
+        return cls(exponentials, exponentials.logs().stepped(), weights, np.where(counted, target, 0), counted)
 
     def at_target(self, by_class: Estimate) -> Estimate:
         return by_class.rearranged(lambda each: np.take_along_axis(each, self.target, 1))
@@ -217,7 +219,7 @@ class CrossEntropyBackward(CrossEntropyOp):
             total = replace(wanted, texture=Texture.ANY).sum(CLASSES)
         probabilities = terms.logs.apply(np.exp)
         if probabilities.precision.steps:  # a subnormal weight may be rounded up, divided, and rounded up again
-            divided = Exponentials(given["x"], 1).probabilities().stepped()
+            divided = terms.exponentials.probabilities().stepped()
             probabilities.error = np.fmax(probabilities.error, divided.error)
         formula = probabilities * total - wanted
         dx = _where(terms.counted, formula)
