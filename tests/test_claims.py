@@ -27,12 +27,37 @@ def with_claims(tmp_path, claims, backend, *arguments):
         ('{op: "mat*", dtype: {not: [fp16, bf16]}, "a.shape[0]": {min: 3}}', ["product[a:3x8-fp32]"]),
         ("{a: [2, 8], c.dtype: fp32, packed: true, layout: channels_first}", ["product[a:2x8-fp32]"]),
         ('{"a.shape[0]": "3", packed: "true", dtype: fp32}', ["product[a:3x8-fp32]"]),
+        ('{dtype: fp32, "a.shape[0]": {multiple_of: 3}}', ["product[a:3x8-fp32]"]),
+        ("{dtype: fp32, a.size: {not: {multiple_of: 16}}}", ["product[a:3x8-fp32]"]),
+        ("{dtype: fp32, a: {multiple_of: 2}}", ["product[a:2x8-fp32]"]),
+        ("{dtype: {multiple_of: 2}}", []),
         ('{op: matmul, device: "gfx11*"}', []),
     ],
 )
 def test_a_claimed_graph_must_not_be_refused(tmp_path, claim, broken):
     result = with_claims(tmp_path, f"supports: [{claim}]", "RefusesAll")
     assert [name for name, verdict in result.verdicts.items() if verdict == "fail/broken_claim"] == broken
+
+
+def test_uneven_padding_is_needed_only_where_it_changes_the_shape_of_y(tmp_path):
+    (tmp_path / "claims.yaml").write_text("format: 1\nsupports: [{needs_uneven_padding: true}]\n")
+    text = """\
+        format: 1
+        cases:
+          - name: conv
+            op: conv_fprop
+            with: {x: [1, 1, 11], w: [1, 1, 5]}
+            matrix:
+              sides:
+                even: {padding: 1}
+                after: {post_padding: 1}
+                after_the_last_window: {post_padding: 1, stride: 2}
+                before: {pre_padding: 1, stride: 2}
+                no_room_without: {post_padding: 2, dilation: 3}
+    """
+    verdicts = run_cases(tmp_path, text, *faulty("RefusesAll"), "--claims=claims.yaml").verdicts
+    needing = {name for name, verdict in verdicts.items() if verdict == "fail/broken_claim"}
+    assert len(verdicts) == 5 and needing == {"conv[after]", "conv[before]", "conv[no_room_without]"}
 
 
 def test_a_port_beats_the_result_column_of_its_name(tmp_path):
@@ -117,6 +142,8 @@ def test_claims_beside_a_backend_are_its_own_until_dropped(tmp_path):
         ("supports: [{dtpye: fp16}]", "did you mean 'dtype'?"),
         ("supports: [{op: conv_forward}]", "unknown op 'conv_forward'"),
         ("supports: [{stride: {above: 1}}]", "unknown operator 'above'"),
+        ("supports: [{stride: {multiple_of: 0}}]", "multiple_of takes a whole number from 1"),
+        ("supports: [{stride: {multiple_of: 2.5}}]", "multiple_of takes a whole number from 1"),
         ("allows: [tensor.emtpy]", "did you mean 'tensor.empty'?"),
         ("known: [{when: {dtype: fp16}, reason: crash, why: x}]", "names an op"),
         ("known: [{when: {op: matmul}, reason: wrong, why: x}]", "unknown reason 'wrong'"),

@@ -47,7 +47,7 @@ _OF_CALL: dict[str, Callable[[Case], Any]] = {
     "stream": lambda case: "own" if case.graph.own_stream else "default",
 }
 _INDEXED = re.compile(r"(.+)\[(-?[0-9]{1,3})\]")
-_OPERATORS = ("not", "min", "max")
+_OPERATORS = ("not", "min", "max", "multiple_of")
 
 
 class _Spellings(tuple[Any, ...]):
@@ -76,6 +76,8 @@ def _checked_value(key: str, name: str, wanted: Any) -> Any:
         for operator, operand in wanted.items():
             if operator not in _OPERATORS:
                 raise SettingError(key, unknown("operator", operator, _OPERATORS))
+            if operator == "multiple_of" and (type(operand) is not int or operand < 1):
+                raise SettingError(key, "multiple_of takes a whole number from 1")
             if operator != "not" and type(operand) not in (int, float) and name != "version":
                 raise SettingError(key, f"{operator} takes a number")
         return {operator: _checked_value(key, name, operand) for operator, operand in wanted.items()}
@@ -191,6 +193,8 @@ def _operator_holds(operator: str, value: Any, operand: Any) -> bool:
         return all(_operator_holds(operator, each, operand) for each in value)
     if value is None:
         return False
+    if operator == "multiple_of":
+        return isinstance(value, int | float) and value % operand == 0
     if isinstance(value, str) or isinstance(operand, str):  # versions compare number by number
         operand = [int(part) for part in re.findall("[0-9]{1,20}", str(operand))]
         value = [int(part) for part in re.findall("[0-9]{1,20}", str(value))][: len(operand)]

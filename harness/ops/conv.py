@@ -110,6 +110,13 @@ def is_pointwise(node: Node) -> bool:
     return all(taps == 1 for taps in forward_shapes(node)[1][2:])
 
 
+def needs_uneven_padding(node: Node) -> bool:
+    """Whether y would have another shape if `pre_padding` were on both sides."""
+    x, w, y = forward_shapes(node)
+    room = slack(x[2:], w[2:], {**node.attrs, "post_padding": node.attrs["pre_padding"]})
+    return y[2:] != tuple(each // stride + 1 for each, stride in zip(room, node.attrs["stride"], strict=True))
+
+
 def _groups_class(node: Node) -> str:
     return "one" if node.attrs["groups"] == 1 else "several"
 
@@ -149,7 +156,12 @@ class Convolution(Op):
         filter_fits,
         output_matches,
     )
-    facts = {"flops": flops, "depthwise": is_depthwise, "pointwise": is_pointwise}
+    facts = {
+        "flops": flops,
+        "depthwise": is_depthwise,
+        "pointwise": is_pointwise,
+        "needs_uneven_padding": needs_uneven_padding,
+    }
 
     def _given(self, shapes: Shapes) -> list[Shape | None]:
         return [shapes.get(self.aliases.get(port, port)) for port in "xwy"]
