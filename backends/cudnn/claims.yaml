@@ -48,54 +48,43 @@ known:
   # Wrong results
 
   # nchw_gradients_are_garbage
-  - when: {op: conv_wgrad, version: &version "9.19.*", engine: eng70, x.layout: {not: channels_last},
-           relative_error: &enormous {min: 10}}
+  - when: &nchw_wgrad {op: conv_wgrad, version: &version "9.19.*", engine: eng70, x.layout: &not_last {not: channels_last},
+                       dy.layout: *not_last, dy.size: &odd_floats {not: {multiple_of: 32}}}
     reason: wrong_value
-    why: &garbage Unless x is packed channels last, some shapes give garbage, mixed with what the workspace held.
-  - when: {op: conv_dgrad, version: *version, engine: eng78, x.layout: channels_first, relative_error: *enormous}
+    why: &garbage Unless an operand is channels last, a dy that is no multiple of 128 bytes gives garbage.
+  - {when: {<<: *nchw_wgrad, dtype: &half [fp16, bf16], dy.size: &odd_halves {not: {multiple_of: 64}}}, reason: wrong_value, why: *garbage}
+  # Only this one has no reproduction yet.
+  - when: {op: conv_wgrad, version: *version, engine: eng70, x.packed: false, dy.packed: false, relative_error: {min: 10}}
+    reason: wrong_value
+    why: With gaps in both x and dy, the result is garbage.
+  - when: &nchw_dgrad {op: conv_dgrad, version: *version, engine: eng78, w.layout: *not_last, dy.layout: *not_last,
+                       dy.size: *odd_floats}
     reason: wrong_value
     why: *garbage
-  - when: {op: conv_dgrad, version: *version, engine: eng78, dy.layout: channels_first, dx.layout: channels_last,
-           relative_error: *enormous}
-    reason: wrong_value
-    why: With dy channels first, some shapes give garbage for a channels-last dx too.
+  - {when: {<<: *nchw_dgrad, dtype: *half, dy.size: *odd_halves}, reason: wrong_value, why: *garbage}
 
-  # wgrad_with_stride_and_dilation
-  - when: {op: conv_wgrad, version: *version, engine: eng70, x.layout: channels_first, stride: {min: 2}, dilation: {min: 2},
-           pre_padding: {min: 1}}
-    reason: wrong_value
-    why: In NCHW, a stride, a dilation and padding together give wrong sums for about a third of the shapes.
-
-  # gradients_with_uneven_padding. Where the two sides differ, `padding` lists both, so it is longer than the space.
-  - when: {op: conv_wgrad, version: *version, rank: 3, "padding[1]": {min: 0},
-           engine: &uneven_engines [eng1, "eng1_*", eng18, "eng18_*", eng20, "eng20_*"]}
+  # gradients_with_uneven_padding
+  - when: &uneven_wgrad {op: conv_wgrad, version: *version, engine: [eng1, "eng1_*", eng18, "eng18_*", eng20, "eng20_*"],
+                         needs_uneven_padding: true}
     reason: wrong_value
     why: &uneven The engine takes padding that differs between the two sides, and computes another problem.
-  - when: &uneven_images {op: conv_wgrad, version: *version, rank: 4, "padding[2]": {min: 0}, engine: *uneven_engines}
-    reason: wrong_value
-    why: *uneven
-  - {when: {<<: *uneven_images, engine: eng1}, reason: unwritten, why: *uneven}
-  - when: {op: conv_wgrad, version: *version, rank: 5, "padding[3]": {min: 0}, engine: *uneven_engines}
-    reason: wrong_value
-    why: *uneven
-  - when: {op: conv_wgrad, version: *version, engine: eng70, x.layout: channels_first, "w.shape[-1]": 1, stride: {min: 2},
-           pre_padding: {min: 1}, post_padding: 0}
-    reason: wrong_value
-    why: *uneven
-  - when: &uneven_fft {op: conv_dgrad, version: *version, engine: eng50, rank: 4, "padding[2]": {min: 0}}
+  # They read past their operands. On some data a result then equals the guard bytes, which dw also starts with.
+  - {when: {<<: *uneven_wgrad, engine: [eng1, eng20], rank: 4}, reason: unwritten, why: *uneven, flaky: true}
+  - when: &uneven_fft {op: conv_dgrad, version: *version, engine: eng50, rank: 4, needs_uneven_padding: true}
     reason: wrong_value
     why: *uneven
   - {when: *uneven_fft, reason: unwritten, why: *uneven}
   - {when: *uneven_fft, reason: out_of_bounds, why: *uneven}
 
   # filter_in_another_order
-  - when: {op: [conv_fprop, conv_dgrad, conv_wgrad], version: *version, w.packed: true,
+  - when: {op: [conv_fprop, conv_dgrad, conv_wgrad], version: *version, engine: {not: eng71}, w.packed: true,
            w.layout: {not: [channels_first, channels_last]}}
     reason: wrong_value
     why: A filter in another order is taken to be channels first or last, whatever its strides.
 
   # `opmatrix repro`
-  - when: {op: conv_fprop, version: *version, engine: eng71, groups: {min: 2}, x.packed: false}
+  - when: {op: conv_fprop, version: *version, engine: eng71, groups: {min: 2}, x.packed: false, "x.strides[-1]": 1,
+           "x.shape[0]": {min: 2}}
     reason: wrong_value
     why: With groups, the samples of a channel slice are read from the wrong place.
 
@@ -134,21 +123,21 @@ known:
 
   # eight_bit_convolutions
   - when: {op: conv_fprop, version: *version, engine: ["eng7_*", "eng71_*"], dtype: [fp8_e4m3, fp8_e5m2, int8],
-           x.layout: channels_first}
+           x.layout: channels_first, "x.shape[1]": {min: 2}}
     reason: wrong_value
     why: Channels-first 8-bit operands give garbage.
   - when: {op: conv_fprop, version: *version, engine: [eng0, eng28], dtype: int8, y.dtype: int32}
     reason: wrong_value
     why: An int32 output holds garbage.
+  - when: {op: conv_fprop, version: *version, engine: "eng7_*", dtype: &fp8 "fp8*", w.layout: *not_last}
+    reason: wrong_value
+    why: A channels-first filter gives garbage, whatever the layout of x.
 
   # fp8 convolutions; `opmatrix repro` writes their reproductions
-  - when: {op: conv_fprop, version: *version, engine: "eng7_*", dtype: &fp8 "fp8*", y.layout: channels_first}
-    reason: wrong_value
-    why: A channels-first output is wrong, whatever the layout of x.
   - when: {op: conv_fprop, version: *version, engine: ["eng4_*", "eng7_*"], dtype: *fp8, y.packed: false}
     reason: out_of_bounds
     why: The output's strides are ignored.
-  - when: {op: conv_fprop, version: *version, engine: "eng4_*", dtype: *fp8, groups: {min: 2}}
+  - when: {op: conv_fprop, version: *version, engine: "eng4_*", dtype: *fp8, groups: {min: 2}, got: nan}
     reason: wrong_value
     why: The engine takes groups, and gives NaN.
 
@@ -162,7 +151,8 @@ known:
     why: Of a tensor of rank 2, every row is written over the first.
 
   # `opmatrix repro`
-  - when: {op: pointwise, version: *version, engine: "eng1_*", rank: 3, "in_1.shape[0]": 1, "out_0.shape[0]": {min: 2}}
+  - when: {op: pointwise, version: *version, engine: "eng1_*", rank: 3, "in_1.shape[0]": 1, "out_0.shape[0]": {min: 2},
+           got: nan}
     reason: wrong_value
     why: In rank 3, an operand is not broadcast along the first axis, so memory past it is read.
   - when: {op: pointwise, version: *version, engine: "eng1_*", rank: 3, "in_1.shape[0]": {min: 2}, "in_1.shape[1]": 1,
@@ -213,8 +203,8 @@ known:
     reason: wrong_value
     why: Past 2^24 the slope cancels to 0 where it should be 1.
 
-  # reduction_of_rank_three
-  - when: &rank_three {op: reduction, version: *version, engine: "eng1_*", rank: 3}
+  # reduction_of_rank_three. It is right where the last two axes are equally long, as in one shipped case.
+  - when: &rank_three {op: reduction, version: *version, engine: "eng1_*", rank: 3, in: {not: 2x8x8}}
     reason: wrong_value
     why: &wrong_axis In rank 3, channels last, another axis is reduced than the one asked for.
   - {when: *rank_three, reason: out_of_bounds, why: *wrong_axis}
@@ -243,7 +233,7 @@ known:
     why: The stride of an axis of size 1 misleads the kernel, which writes past dx.
 
   # extremes_start_finite
-  - when: {op: pooling, version: *version, mode: max, nonfinite: true, got: {max: -65504}}
+  - when: {op: pooling, version: *version, mode: max, nonfinite: true, got: {max: -65504}, expected: -inf}
     reason: wrong_value
     why: &finite_start The search starts from the largest finite number, so it never finds an infinity on the far side.
   - when: &all_infinite {op: pooling_backward, version: *version, mode: max, nonfinite: true, x.fill: constant,
@@ -275,13 +265,14 @@ known:
     why: Only the first 128 columns are written.
 
   # attention_gradient_with_broadcast_bias
-  - when: {op: sdpa_backward, version: *version, "attn_mask.shape[-2]": 1}
+  - when: &row_mask {op: sdpa_backward, version: *version, "attn_mask.shape[-2]": 1, "q.shape[2]": {min: 2}, "k.shape[2]": {min: 2}}
     reason: wrong_value
-    why: A mask that broadcasts over the queries gives wrong gradients.
+    why: &broadcast_mask A mask that broadcasts over the queries gives wrong gradients.
+  - {when: {<<: *row_mask, "k.shape[2]": 1, "attn_mask.shape[0]": {min: 2}}, reason: wrong_value, why: *broadcast_mask}
 
   # `opmatrix repro`
   - when: {op: sdpa, version: *version, engine: ["eng1_*", "eng2_*"], "k.shape[2]": 1, "attn_mask.shape[0]": {min: 2},
-           "attn_mask.shape[2]": 1, tensor: stats}
+           "attn_mask.shape[2]": 1, "q.shape[2]": {min: 2}, tensor: stats}
     reason: wrong_value
     why: With one key, a mask of one number for each sample is right for the first query only.
 
@@ -307,7 +298,7 @@ known:
   - {when: {op: sdpa_backward, version: *version, engine: "eng6_*", dq.span: *past_2_31}, reason: out_of_bounds, why: *narrow_offsets}
 
   # attention_gradient_of_a_masked_row
-  - when: {op: sdpa_backward, version: *version, dtype: bf16, "attn_mask.shape[-1]": 1, nonfinite: true}
+  - when: {op: sdpa_backward, version: *version, dtype: bf16, "attn_mask.shape[-1]": 1, attn_mask.fill: "*", nonfinite: true}
     reason: wrong_value
     why: A query whose whole row is masked gets a gradient that is not 0, and adds to dk and dv.
 
@@ -357,7 +348,7 @@ known:
     reason: wrong_value
     explained_by: *narrow_sums
     why: *partial_sums
-  - when: {op: conv_wgrad, version: *version, engine: "eng62_*", dtype: &half [fp16, bf16]}
+  - when: {op: conv_wgrad, version: *version, engine: "eng62_*", dtype: *half}
     reason: wrong_value
     explained_by: *narrow_sums
     why: *partial_sums

@@ -157,17 +157,11 @@ def forward_attention(scale):
 @finding
 def nchw_gradients_are_garbage():
     for dtype in (float32, float16):
-        for fill in (0xFF, 0):
-            print(f"{dtype}, workspace of {fill:#x}")
-            x, w, y = (integers(*shape, dtype=dtype) for shape in ((33, 8, 3, 3), (8, 8, 3, 3), (33, 8, 3, 3)))
+        for batch, fill in ((33, 0xFF), (33, 0), (36, 0), (40, 0)):
+            x, w, y = (integers(size, 8, 3, 3, dtype=dtype) for size in (batch, 8, batch))
+            print(f"{dtype}, dy of {y.nbytes / 128} times 128 bytes, workspace of {fill:#x}")
             convolve("wgrad", x, w.clone(), y, (1, 1), engines=[70], fill=fill)
             convolve("dgrad", x, w, y, (1, 1), engines=[78], fill=fill)
-
-
-@finding
-def wgrad_with_stride_and_dilation():
-    x, dy = integers(2, 8, 11, 12), integers(2, 8, 5, 3)
-    convolve("wgrad", x, blank(8, 8, 3, 3), dy, (1, 1), stride=(2, 2), dilation=(2, 4), engines=[0, 70], fill=0)
 
 
 @finding
@@ -250,7 +244,8 @@ def stride_past_32_bits():
 @finding
 def eight_bit_convolutions():
     x, w = (integers(*shape, dtype=torch.float8_e5m2) for shape in ((2, 32, 8, 8), (32, 32, 3, 3)))
-    convolve("fprop", x, w, blank(2, 32, 8, 8, dtype=float16), (1, 1))
+    for operands in ((x, w), (x, nhwc(w)), (nhwc(x), w)):
+        convolve("fprop", *operands, blank(2, 32, 8, 8, dtype=float16), (1, 1))
     x, w = torch.full((2, 32, 8, 8), -128, dtype=torch.int8), torch.randint(-128, 128, (32, 32, 3, 3), dtype=torch.int8)
     convolve("fprop", x, w, blank(2, 32, 8, 8), (1, 1), compute=cudnn.data_type.INT32)
     y = nhwc(integers(2, 32, 8, 8, dtype=torch.int32))
