@@ -129,7 +129,8 @@ known:
   - when: {op: [batchnorm, batchnorm_backward], device: *nvidia, engine: default, dtype: [fp32, fp16], x.offset: *unaligned}
     reason: run_error
     why: An unaligned tensor goes to cuDNN, and ends in a misaligned address.
-  - when: {op: conv_fprop, device: *nvidia, dtype: fp16, engine: cudnn, layout: nhwc, nonfinite: true, got: 0, expected: [inf, -inf]}
+  - when: {op: conv_fprop, device: *nvidia, dtype: fp16, engine: cudnn, layout: nhwc, groups: 1, nonfinite: true, got: 0,
+           expected: [inf, -inf]}
     reason: wrong_value
     why: cuDNN's choice turns an output of -inf into 0.
   - when: {op: pointwise, device: *nvidia, mode: gelu_approx_tanh_bwd, in_1.fill: values, nonfinite: false, got: nan}
@@ -351,7 +352,7 @@ known:
   - when: {op: resample_backward, device: *nvidia, mode: nearest, rank: 3, engine: default, dx.packed: false}
     reason: out_of_bounds
     why: *nearest_out
-  - when: {op: resample_backward, device: *nvidia, mode: nearest, coordinates: half_pixel, centre_on_border: true}
+  - when: {op: resample_backward, device: *nvidia, mode: nearest, coordinates: half_pixel, centre_on_border: true, "dy.shape[2]": {max: 2}}
     reason: wrong_value
     why: Where a centre lies on the border of two cells, the gradient can go to the one that the forward op did not read.
 
