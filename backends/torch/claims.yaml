@@ -129,9 +129,22 @@ known:
     reason: wrong_value
     why: With one filter, a NaN in dy reaches cells of dx that never meet it.
     flaky: true
+  - when: {op: conv_fprop, device: "*AVX512*", dtype: bf16, engine: mkldnn, "w.shape[1]": {not: {multiple_of: 2}}, nonfinite: true, got: nan}
+    reason: wrong_value
+    why: With an odd number of channels, a NaN in x reaches the windows that end just before it.
+    flaky: true
+  - when: {op: conv_fprop, device: "*AVX512*", dtype: bf16, engine: mkldnn, layout: nhwc, depthwise: true, "x.shape[1]": {max: 8},
+           "pre_padding[-1]": {min: 7}}
+    reason: hang
+    why: A depthwise filter of 15 taps or more along a padded row of eight channels does not return.
+    flaky: true
   - when: {op: matmul, device: "*AVX512*", a.dtype: int8, "a.shape[-2]": 1, "a.strides[-2]": 1}
     reason: unwritten
-    why: For one row whose strides are both 1, `_int_mm` returns without writing its result.
+    why: &one_row For an operand of one row whose strides are both 1, `_int_mm` returns without writing its result.
+    flaky: true
+  - when: {op: matmul, device: "*AVX512*", a.dtype: int8, "b.shape[-2]": 1, "b.strides[-2]": 1}
+    reason: unwritten
+    why: *one_row
     flaky: true
   - when: {op: conv_wgrad, dtype: bf16, engine: mkldnn, "x.shape[-1]": 1, "stride[-1]": {min: 2}, expected: 0}
     reason: wrong_value
@@ -193,6 +206,11 @@ known:
     reason: wrong_value
     explained_by: *narrow_sums
     why: The running product is kept in 16 bits.
+  - when: {op: reduction, mode: add, dtype: *half, out.size: 1, in.size: {min: 32769}}
+    reason: wrong_value
+    explained_by: *narrow_sums
+    why: In a sum of all elements, each thread's part is rounded to 16 bits.
+    flaky: true  # one thread is right
   - when: {op: sdpa_backward, dtype: *half, engine: flash, tensor: [dk, dv]}
     reason: wrong_value
     explained_by: *narrow_sums
@@ -234,6 +252,11 @@ known:
     reason: wrong_value
     explained_by: rounded_steps
     why: *line_weights
+  - when: {op: resample, mode: bilinear, dtype: *half, rank: 4, x.layout: channels_last, "x.shape[1]": {max: 3}}
+    reason: wrong_value
+    explained_by: rounded_steps
+    why: *line_weights
+    flaky: true  # on one thread, three channels take the other kernel
   - when: {op: resample, mode: bilinear, dtype: *half, rank: 5, x.layout: channels_first}
     reason: wrong_value
     explained_by: rounded_steps

@@ -3,6 +3,7 @@
 Each runs in its own process, since some crash.
 """
 
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -77,9 +78,25 @@ def onednn_dgrad_spreads_nan():
 
 
 @repro
+def onednn_fprop_spreads_nan():
+    x, w = torch.ones(1, 1, 10, 11, dtype=BF16), torch.ones(32, 1, 3, 3, dtype=BF16)
+    x[0, 0, -1, -1] = torch.nan
+    show(F.conv2d(x, w, dilation=2)[0, 0, -1, -3:], [9, 9, torch.nan])
+
+
+@repro
+def onednn_depthwise_hangs():
+    x, w = (torch.ones(shape, dtype=BF16).to(memory_format=NHWC) for shape in ([1, 8, 16, 32], [8, 1, 1, 15]))
+    signal.alarm(20)  # ends the process, with status -14
+    show(F.conv2d(x, w, padding=(0, 7), groups=8)[0, 0, 0, 16], 15)
+
+
+@repro
 def int_mm_of_one_row():
     a, b = torch.ones(32, 1, dtype=torch.int8).T, torch.ones(32, 4, dtype=torch.int8)
     show(torch._int_mm(a, b, out=torch.full([1, 4], -1, dtype=torch.int32))[0], [32, 32, 32, 32])
+    a, b = torch.ones(6, 1, dtype=torch.int8), torch.ones(4, 1, dtype=torch.int8).T
+    show(torch._int_mm(a, b, out=torch.full([6, 4], -1, dtype=torch.int32))[0], [1, 1, 1, 1])
 
 
 @repro
@@ -148,6 +165,15 @@ def adaptive_gradient_rounds_twice():
 @repro
 def running_product():
     show(torch.tensor([500, 700, 0.002, 0.003], dtype=FP16).prod(0), 2.1)
+
+
+@repro
+def sum_over_threads():
+    x = torch.zeros(2, 40_000, dtype=BF16)
+    x[0, :257], x[1, :256] = 1, -1
+    for threads in (1, 2):
+        torch.set_num_threads(threads)
+        show(x.sum(), 1)
 
 
 @repro
@@ -381,6 +407,10 @@ def interpolation_weights():
     show(F.interpolate(channels_last, 301, mode="linear", align_corners=True)[0, 0, 151], f"{1 / 150:.5f}")
     volume = F.interpolate(x.view(1, 1, 1, 1, 2), (1, 1, 301), mode="trilinear", align_corners=True)
     show(volume[0, 0, 0, 0, 151], f"{1 / 150:.5f}")
+    image = x.view(1, 1, 1, 2).repeat(1, 3, 2, 1).to(memory_format=NHWC)
+    for threads in (1, 2):
+        torch.set_num_threads(threads)
+        show(F.interpolate(image, (2, 301), mode="bilinear", align_corners=True)[0, 0, 0, 151], f"{1 / 150:.5f}")
 
 
 def in_own_process(name):
