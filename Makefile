@@ -4,14 +4,18 @@ export VIRTUAL_ENV := $(abspath $(VENV))
 export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 INSTALL := $(VENV)/bin/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: run test test-blaslt test-browser test-ck test-miopen test-outside test-planted test-repro lint types bench docs
+.PHONY: run test test-blaslt test-browser test-ck test-miopen test-outside test-planted test-repro test-slow lint types bench docs
 
 # ARGS go to opmatrix or pytest, as in: make run ARGS="cases/conv --tier standard"
 run: $(VENV)/.run
 	opmatrix run $(ARGS)
 
 test: $(VENV)/.dev
-	pytest -n 2 $(ARGS)
+	pytest -n 2 -m 'not slow' $(ARGS)
+
+# Sweeps over every op, planted fault, public report or shipped case.
+test-slow: $(VENV)/.dev
+	pytest -n 2 -m slow $(ARGS)
 
 # Needs Debian on x86-64 and g++.
 test-blaslt: $(VENV)/.dev

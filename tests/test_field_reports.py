@@ -49,6 +49,7 @@ def test_each_report_is_counted_once():
     assert len({report.name for report in CATALOG.reports}) == len(CATALOG.reports)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("report", STATED, ids=lambda report: report.name)
 def test_a_stated_report_is_caught_by_its_witness(report, witnesses):
     own = [case for case in witnesses if case.name == report.name]
@@ -60,6 +61,7 @@ def test_a_stated_report_is_caught_by_its_witness(report, witnesses):
         assert finding.case and not finding.error, finding.error
 
 
+@pytest.mark.slow
 def test_the_shipped_cases_catch_every_sample():
     """What only the full tier reaches is not run here."""
     shipped = select_cases([], "full", backend="cpu")

@@ -34,6 +34,7 @@ def on_hipdnn(tmp_path, text, *args):
     return run_cases(tmp_path, text, *(args or with_engines(tmp_path, ANY_GRAPH={})), env=DOUBLES)
 
 
+@pytest.mark.slow
 def test_every_op_of_the_shipped_cases_passes_through(tmp_path):
     sample = {}
     for case in select_cases([], "quick", [], "hipdnn"):

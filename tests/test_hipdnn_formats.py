@@ -245,6 +245,7 @@ def essence(case):
     return repr((nodes, case.expect("hipdnn")))
 
 
+@pytest.mark.slow
 def test_export_and_import_keep_every_graph(tmp_path, shipped):
     exported = export_cases(shipped, tmp_path / "first")
     left_out = {case.id for case in shipped if any(line.startswith(f"{case.id}: ") for line in exported.problems)}

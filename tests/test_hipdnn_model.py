@@ -32,6 +32,7 @@ def test_amds_own_tests_get_their_verdicts(tmp_path):
         assert (row["outcome"], row["reason"], row["unchecked"]) == ("pass", wanted, ""), case.id
 
 
+@pytest.mark.slow
 def test_the_quick_tier_builds_with_no_failure_and_no_broken_claim():
     """Past `build` the model is the `cpu` backend, whose numbers have their own tests."""
     claims = [load_claims(ROOT / "backends" / name / "claims.yaml") for name in ("hipdnn", "hipdnn_model")]

@@ -85,6 +85,7 @@ def test_explore_asks_for_a_case_of_an_op_that_has_none(tmp_path):
     assert result.status == 2 and "give a case file that has one" in result.output
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("op", OPS)
 def test_random_problems_of_every_op_pass_on_a_correct_backend(tmp_path, op):
     result = opmatrix("explore", "--backend=cpu", f"--op={op}", "--problems=100", cwd=tmp_path)

@@ -108,6 +108,7 @@ def test_every_op_has_several_faults():
         assert sum(op in fault.ops for fault in CATALOG.faults) >= 10, op
 
 
+@pytest.mark.slow
 def test_the_quick_tier_catches_every_fault(shipped):
     """In one op and type for each fault, which change from fault to fault."""
     narrowed = [
@@ -130,6 +131,7 @@ def test_every_explanation_has_a_fault_or_a_correct_kernel():
     assert set(MILDEST_FIRST) <= declared
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", CATALOG.correct, ids=lambda kernel: kernel.name)
 def test_no_correct_kernel_is_blamed(shipped, unusual, kernel):
     small = [case for case in shipped if not case.invalid and sum(x.size for x in case.graph.inputs) < 50_000]

@@ -37,6 +37,7 @@ def failures(tmp_path, fault, *flags):
     return {name: verdict for name, verdict in result.verdicts.items() if verdict != "pass/matched"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", STATE_FAULTS)
 def test_spares_and_xdist_catch_a_fault_as_often_as_one_worker(tmp_path, fault):
     alone = failures(tmp_path, fault, "--build-ahead=0")
