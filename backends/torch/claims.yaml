@@ -138,6 +138,16 @@ known:
     reason: hang
     why: A depthwise filter of 15 taps or more along a padded row of eight channels does not return.
     flaky: true
+  - when: {op: matmul, "a.shape[-1]": {not: {multiple_of: 2}},
+           <<: &lost_infinity {device: "*AVX512*", dtype: bf16, nonfinite: true, got: nan, expected: [inf, -inf]}}
+    reason: wrong_value
+    why: &odd_sum Where bf16 is emulated, an infinity in the last of an odd number of terms gives NaN.
+    flaky: true
+  - {when: {<<: *lost_infinity, op: moe_grouped_matmul_backward}, reason: wrong_value, why: *odd_sum, flaky: true}
+  - when: {<<: *lost_infinity, op: conv_dgrad, engine: "mkldnn*", dx.layout: channels_last, groups: {min: 2}}
+    reason: wrong_value
+    why: *odd_sum
+    flaky: true
   - when: {op: matmul, device: "*AVX512*", a.dtype: int8, "a.shape[-2]": 1, "a.strides[-2]": 1}
     reason: unwritten
     why: &one_row For an operand of one row whose strides are both 1, `_int_mm` returns without writing its result.

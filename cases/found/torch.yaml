@@ -125,3 +125,12 @@ cases:
     op: resample_backward
     tier: standard
     with: {mode: nearest, x: [2, 1, 1], x.strides: [68, 4, 1]}
+
+  - name: infinity_ends_an_odd_sum
+    description: A kernel that takes terms in pairs must not pair the last one with a zero, which makes NaN of an infinity.
+    op: matmul
+    tier: standard
+    with: {a: [64, 17], b: [17, 32]}
+    matrix:
+      dtype: [fp16, bf16]
+      operand: {in_a: {a.fill: {at: [[-1, inf]]}}, in_b: {b.fill: {at: [[-1, inf]]}}}

@@ -85,6 +85,18 @@ def onednn_fprop_spreads_nan():
 
 
 @repro
+def onednn_infinity_in_odd_sum():
+    for terms in (16, 17):
+        a, b = torch.ones(64, 32, dtype=BF16), torch.ones(32, 32, dtype=BF16)
+        a[-1, terms - 1] = torch.inf
+        show((a[:, :terms] @ b[:terms])[-1, 0], torch.inf)
+        show(F.grouped_mm(a, b, offs=torch.tensor([terms, 32], dtype=torch.int32))[0, -1, 0], torch.inf)
+        dy, w = (torch.ones(size, dtype=BF16) for size in ([2, 2 * terms, 4, 4], [2 * terms, 3, 2, 2]))
+        dy[-1, -1, -1, -1] = torch.inf
+        show(F.conv_transpose2d(dy.to(memory_format=NHWC), w, groups=2)[-1, -1, -1, -1], torch.inf)
+
+
+@repro
 def onednn_depthwise_hangs():
     x, w = (torch.ones(shape, dtype=BF16).to(memory_format=NHWC) for shape in ([1, 8, 16, 32], [8, 1, 1, 15]))
     signal.alarm(20)  # ends the process, with status -14
