@@ -15,9 +15,9 @@ cases:
 """
 
 
-def with_claims(tmp_path, claims, backend, *arguments):
+def with_claims(tmp_path, claims, backend, *arguments, cases=CASES):
     (tmp_path / "claims.yaml").write_text(f"format: 1\n{claims}\n")
-    return run_cases(tmp_path, CASES, *faulty(backend), "--claims=claims.yaml", *arguments)
+    return run_cases(tmp_path, cases, *faulty(backend), "--claims=claims.yaml", *arguments)
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,6 @@ def test_a_claimed_graph_must_not_be_refused(tmp_path, claim, broken):
 
 
 def test_uneven_padding_is_needed_only_where_it_changes_the_shape_of_y(tmp_path):
-    (tmp_path / "claims.yaml").write_text("format: 1\nsupports: [{needs_uneven_padding: true}]\n")
     text = """\
         format: 1
         cases:
@@ -55,18 +54,17 @@ def test_uneven_padding_is_needed_only_where_it_changes_the_shape_of_y(tmp_path)
                 before: {pre_padding: 1, stride: 2}
                 no_room_without: {post_padding: 2, dilation: 3}
     """
-    verdicts = run_cases(tmp_path, text, *faulty("RefusesAll"), "--claims=claims.yaml").verdicts
+    verdicts = with_claims(tmp_path, "supports: [{needs_uneven_padding: true}]", "RefusesAll", cases=text).verdicts
     needing = {name for name, verdict in verdicts.items() if verdict == "fail/broken_claim"}
     assert len(verdicts) == 5 and needing == {"conv[after]", "conv[before]", "conv[no_room_without]"}
 
 
 def test_a_port_beats_the_result_column_of_its_name(tmp_path):
-    (tmp_path / "claims.yaml").write_text("format: 1\nsupports: [{op: pooling, index: null}]\n")
     text = """\
         format: 1
         cases: [{name: max, op: pooling, with: {mode: max, x: [1, 1, 4], window: 2}, matrix: {index: [null, auto]}}]
     """
-    verdicts = run_cases(tmp_path, text, *faulty("RefusesAll"), "--claims=claims.yaml").verdicts
+    verdicts = with_claims(tmp_path, "supports: [{op: pooling, index: null}]", "RefusesAll", cases=text).verdicts
     assert verdicts == {"max[index:null]": "fail/broken_claim", "max[index:auto]": "skip/unsupported"}
 
 

@@ -28,6 +28,7 @@ from opmatrix.harness.ops.independence import Independent
 from opmatrix.harness.ops.windows import (
     PER_AXIS,
     WINDOW_ATTRIBUTES,
+    WindowDoesNotFit,
     complete_padding,
     input_space,
     output_space,
@@ -113,8 +114,10 @@ def is_pointwise(node: Node) -> bool:
 def needs_uneven_padding(node: Node) -> bool:
     """Whether y would have another shape if `pre_padding` were on both sides."""
     x, w, y = forward_shapes(node)
-    room = slack(x[2:], w[2:], {**node.attrs, "post_padding": node.attrs["pre_padding"]})
-    return y[2:] != tuple(each // stride + 1 for each, stride in zip(room, node.attrs["stride"], strict=True))
+    try:
+        return y[2:] != output_space(x[2:], w[2:], {**node.attrs, "post_padding": node.attrs["pre_padding"]})
+    except WindowDoesNotFit:
+        return True
 
 
 def _groups_class(node: Node) -> str:
