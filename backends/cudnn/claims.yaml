@@ -53,17 +53,27 @@ known:
     reason: wrong_value
     why: &garbage Unless an operand is channels last, a dy that is no multiple of 128 bytes gives garbage.
   - {when: {<<: *nchw_wgrad, dtype: &half [fp16, bf16], dy.size: &odd_halves {not: {multiple_of: 64}}}, reason: wrong_value, why: *garbage}
-  # Only this one has no reproduction yet.
-  - when: {op: conv_wgrad, version: *version, engine: eng70, x.packed: false, dy.packed: false, relative_error: {min: 10}}
-    reason: wrong_value
-    why: With gaps in both x and dy, the result is garbage.
   - when: &nchw_dgrad {op: conv_dgrad, version: *version, engine: eng78, w.layout: *not_last, dy.layout: *not_last,
                        dy.size: *odd_floats}
     reason: wrong_value
     why: *garbage
   - {when: {<<: *nchw_dgrad, dtype: *half, dy.size: *odd_halves}, reason: wrong_value, why: *garbage}
 
-  # gradients_with_uneven_padding
+  # gradients_read_gaps
+  - when: {op: conv_wgrad, version: *version, engine: eng70, x.packed: false, "x.strides[1]": {min: 2},
+           relative_error: &enormous {min: 10}}
+    reason: wrong_value
+    why: &read_gaps A channels-first input with gaps is read as if it were packed.
+  - when: &gapped_dy {op: conv_wgrad, version: *version, engine: eng70, dy.packed: false, "dy.strides[1]": {min: 2},
+                      relative_error: *enormous}
+    reason: wrong_value
+    why: *read_gaps
+  - {when: {<<: *gapped_dy, op: conv_dgrad, engine: eng78, x.packed: true}, reason: wrong_value, why: *read_gaps}
+  - when: {<<: *gapped_dy, "dy.strides[1]": 1, x.packed: false}
+    reason: wrong_value
+    why: A channels-last dy with gaps between its samples gives garbage.
+
+  # gradients_with_uneven_padding, uneven_wgrad_reads_past_its_operands
   - when: &uneven_wgrad {op: conv_wgrad, version: *version, engine: [eng1, "eng1_*", eng18, "eng18_*", eng20, "eng20_*"],
                          needs_uneven_padding: true}
     reason: wrong_value
@@ -329,6 +339,13 @@ known:
   - when: {op: sdpa_backward, version: *version, features: fp8_scales, "q.shape[2]": 40, tensor: dq, got: 0}
     reason: wrong_value
     why: In the last 8 of 40 rows, half the columns of dq are 0.
+
+  # fp8_amax_counts_padding_keys. It shows only where such a key outweighs the real ones.
+  - when: {op: sdpa_backward, version: *version, engine: "eng6_*", dtype: *fp8, "k.shape[2]": {not: {multiple_of: 128}},
+           causal_mask: false, seq_len_kv: null, tensor: [amax_dk, amax_dv]}
+    reason: wrong_value
+    why: The keys that pad the last tile count towards amax_dk and amax_dv.
+    flaky: true
 
   # decoding_attention_varies
   - when: {op: sdpa, version: *version, engine: ["eng1_k24=35", "eng8_k24=35"], "q.shape[2]": 1}

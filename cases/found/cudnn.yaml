@@ -79,3 +79,25 @@ cases:
       side:
         left: {left.x.dtype: fp8_e4m3, layout: channels_last}
         right: {right.x.dtype: fp8_e4m3}
+
+  - name: gaps_in_one_input
+    description: With a packed output, so that no stray write hides the wrong values.
+    tier: standard
+    with: {x: [2, 8, 5, 6], w: [8, 8, 3, 3], padding: 1}
+    matrix:
+      input:
+        x_of_wgrad: {op: conv_wgrad, x.strides: &padded_samples [256, 30, 6, 1]}
+        dy_of_wgrad: {op: conv_wgrad, dy.strides: *padded_samples}
+        dy_of_dgrad: {op: conv_dgrad, dy.strides: *padded_samples}
+
+  - name: fp8_amax_with_low_scores
+    description: Every score is below 0, so a key of zeros that pads a tile would have the largest gradients.
+    op: sdpa_backward
+    tier: standard
+    with: {dtype: fp8_e4m3, q: [1, 2, 64, 128], layout: bshd, stats: auto, stats.layout: bhsd,
+           q.fill: {uniform: [0, 1]}, k.fill: {uniform: [-1, 0]},
+           descale_q: auto, descale_k: auto, descale_v: auto, descale_o: auto, descale_do: auto,
+           scale_s: auto, descale_s: auto, scale_dp: auto, descale_dp: auto,
+           scale_dq: auto, scale_dk: auto, scale_dv: auto, amax_dq: auto, amax_dk: auto, amax_dv: auto}
+    matrix:
+      keys: {tail: {k: [1, 2, 16, 128]}, half_a_tile: {k: [1, 2, 64, 128]}, whole_tile: {k: [1, 2, 128, 128]}}

@@ -165,10 +165,31 @@ def nchw_gradients_are_garbage():
 
 
 @finding
+def gradients_read_gaps():
+    shape, packed = (2, 8, 5, 6), integers(2, 8, 5, 6)
+    for strides in (packed.stride(), (256, 30, 6, 1), (320, 40, 8, 1), (256, 1, 48, 8), (480, 1, 96, 16)):
+        view = integers(960).as_strided(shape, strides)
+        print(f"strides {strides}: of x in wgrad, of dy in wgrad, of dy in dgrad")
+        convolve("wgrad", view, blank(8, 8, 3, 3), packed, (1, 1), engines=[70])
+        convolve("wgrad", packed, blank(8, 8, 3, 3), view, (1, 1), engines=[70])
+        convolve("dgrad", blank(*shape), integers(8, 8, 3, 3), view, (1, 1), engines=[78])
+
+
+@finding
 def gradients_with_uneven_padding():
     x, w, y, padding = integers(2, 8, 5, 6), integers(8, 8, 3, 4), integers(2, 8, 5, 7), ((2, 1), (0, 3))
     convolve("wgrad", x, w.clone(), y, *padding, engines=[0, 1, 18, 20])
     convolve("dgrad", x, w, y, *padding, engines=[0, 50])
+
+
+@finding
+def uneven_wgrad_reads_past_its_operands():
+    def between_nans(*shape):
+        memory = nhwc(blank(3 * shape[0], *shape[1:], dtype=bfloat16))
+        return memory[shape[0] : -shape[0]].copy_(integers(*shape))
+
+    x, y = between_nans(2, 8, 6, 6), between_nans(2, 8, 5, 5)
+    convolve("wgrad", x, nhwc(blank(8, 8, 4, 4, dtype=bfloat16)), y, (2, 2), (0, 0), engines=[0, 1, 20])
 
 
 @finding
@@ -344,6 +365,22 @@ def attention_gradient_of_a_masked_row():
     )
     for name in plans(backward, [q, k, v, o, do, stats, bias], outputs):
         print(f"{name}: dq is {outputs[0][0, 0, 3, 0]}; expected 0 or NaN")
+
+
+@finding
+def fp8_amax_counts_padding_keys():
+    """Every key scores -4, so a key of zeros that pads the tile would outweigh them."""
+    fp8, one = torch.float8_e4m3fn, torch.ones(1, 1, 1, 1)
+    for keys in (16, 40, 64, 96, 128, 140, 192, 256):
+        q, k = torch.full((1, 1, 64, 128), 0.5).to(fp8), torch.full((1, 1, keys, 128), -0.25).to(fp8)
+        v, do = uniform(1, 1, keys, 128, low=0, dtype=fp8), uniform(1, 1, 64, 128, low=0, dtype=fp8)
+        o, stats = attention(q, k, v, 0.25)
+        inputs = [q, k, v, o.to(fp8), do, stats.float(), *(one.clone() for _ in range(12))]
+        gradients, amaxes = [torch.empty_like(each) for each in (q, k, v)], [one.clone() for _ in range(4)]
+        for name in plans(lambda graph, *t: graph.sdpa_fp8_backward(*t, attn_scale=0.25), inputs, gradients + amaxes):
+            for port, gradient, amax in zip(("dq", "dk", "dv"), gradients, amaxes, strict=False):
+                largest = gradient.float().abs().max()
+                print(f"{keys} keys, {name}: amax_{port} is {amax.item():.4g}; the largest of {port} is {largest:.4g}")
 
 
 @finding
