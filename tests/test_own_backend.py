@@ -1,6 +1,7 @@
 """A user's own kernels, wrapped with ArrayBackend."""
 
 import numpy as np
+import pytest
 from in_process import judged
 from support import ROOT, run, run_cases
 
@@ -106,3 +107,20 @@ def test_a_method_is_not_blamed_for_a_broken_part_that_it_never_sees(tmp_path):
         "average.index": "skip/inexpressible",
         "average.empty": "pass/refused",
     }
+
+
+@pytest.mark.parametrize("dtype", ["fp32", "fp16", "bf16"])
+@pytest.mark.parametrize(("others", "reason"), [((0.75, -1.25), "wrong_value"), ((0, 0), "unwritten")])
+def test_a_value_like_the_old_contents_is_unwritten_unless_it_is_one_of_many_near_them(dtype, others, reason):
+    class ScalesOldContents(ArrayBackend):
+        # With a NaN among the inputs, this excuses the launch into memory that holds NaN.
+        arithmetic = ("spreads_nonfinite",)
+
+        def matmul(self, a, b, c):
+            old = c[1, :3].astype(np.float32)
+            c[...] = a.astype(np.float32) @ b.astype(np.float32)
+            c[1, :3] = old * (1, *others)
+
+    settings = {"op": "matmul", "dtype": dtype, "a": [2, 8], "b": [8, 5], "a.fill": {"at": [[0, np.nan]]}}
+    (verdict,) = judged(ScalesOldContents(), settings)
+    assert (verdict.reason, verdict.data, verdict.wrong) == (reason, "real", 1 if reason == "unwritten" else 3)

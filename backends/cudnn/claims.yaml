@@ -74,12 +74,10 @@ known:
     why: A channels-last dy with gaps between its samples gives garbage.
 
   # gradients_with_uneven_padding, uneven_wgrad_reads_past_its_operands
-  - when: &uneven_wgrad {op: conv_wgrad, version: *version, engine: [eng1, "eng1_*", eng18, "eng18_*", eng20, "eng20_*"],
-                         needs_uneven_padding: true}
+  - when: {op: conv_wgrad, version: *version, engine: [eng1, "eng1_*", eng18, "eng18_*", eng20, "eng20_*"],
+           needs_uneven_padding: true}
     reason: wrong_value
     why: &uneven The engine takes padding that differs between the two sides, and computes another problem.
-  # They read past their operands. On some data a result then equals the guard bytes, which dw also starts with.
-  - {when: {<<: *uneven_wgrad, engine: [eng1, eng20], rank: 4}, reason: unwritten, why: *uneven, flaky: true}
   - when: &uneven_fft {op: conv_dgrad, version: *version, engine: eng50, rank: 4, needs_uneven_padding: true}
     reason: wrong_value
     why: *uneven

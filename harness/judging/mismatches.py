@@ -39,6 +39,7 @@ class Mismatch:
     data_in_words: str
     wrong: Elements
     untouched: Elements  # those of the wrong ones that hold what they held before the launch
+    near_prefill: int = 0  # how many of the wrong ones are within a factor of 2 of what they held
     unwritten: bool = False
     stale: bool = False  # written, but from what the memory held
     ratio: float = 0.0
