@@ -63,7 +63,7 @@ known:
   - when: {op: conv_wgrad, version: *version, engine: eng70, x.packed: false, "x.strides[1]": {min: 2},
            relative_error: &enormous {min: 10}}
     reason: wrong_value
-    why: &read_gaps A channels-first input with gaps is read as if it were packed.
+    why: &read_gaps The gaps of a channels-first input are read as data.
   - when: &gapped_dy {op: conv_wgrad, version: *version, engine: eng70, dy.packed: false, "dy.strides[1]": {min: 2},
                       relative_error: *enormous}
     reason: wrong_value
