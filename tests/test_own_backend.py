@@ -124,3 +124,12 @@ def test_a_value_like_the_old_contents_is_unwritten_unless_it_is_one_of_many_nea
     settings = {"op": "matmul", "dtype": dtype, "a": [2, 8], "b": [8, 5], "a.fill": {"at": [[0, np.nan]]}}
     (verdict,) = judged(ScalesOldContents(), settings)
     assert (verdict.reason, verdict.data, verdict.wrong) == (reason, "real", 1 if reason == "unwritten" else 3)
+
+
+def test_an_element_that_no_launch_writes_is_unwritten_beside_a_half_written_one():
+    class WritesTheWrongType(ArrayBackend):
+        def pointwise(self, mode, in_0, out_0):
+            out_0.view(np.float16)[:3] = -in_0
+
+    (verdict,) = judged(WritesTheWrongType(), {"op": "pointwise", "mode": "neg", "in_0": [3]})
+    assert (verdict.reason, verdict.index) == ("unwritten", [2])

@@ -57,6 +57,10 @@ class Mismatch:
         stale = not (second and _is_nan(second.wrong.shown))
         return replace(self, unwritten=False, stale=stale, wrong=replace(self.wrong, shown=self.untouched.shown))
 
+    def unconfirmed(self) -> "Mismatch":
+        """When the first launch showed nothing. Garbage from the guards may equal the prefill, but most will not."""
+        return replace(self, unwritten=self.unwritten and self.untouched.count > self.near_prefill / 2)
+
     @property
     def reported(self) -> Elements:
         return self.untouched if self.unwritten else self.wrong

@@ -206,9 +206,7 @@ class Round:
             mismatch.near_prefill += int(((ratio > 0.5) & (ratio < 2)).sum()) * len(corners)
         # A wrong value may equal an 8-bit prefill by chance, or the data that the output held.
         by_chance = got.itemsize == 1 or tensor.into or (graph.beta and tensor.name == graph.outputs[0].name)
-        # So may garbage that was computed from the guards, but then most values of that size differ from it.
-        candidates = mismatch.wrong.count if by_chance else mismatch.near_prefill
-        mismatch.unwritten = mismatch.untouched.count > candidates / 2
+        mismatch.unwritten = mismatch.untouched.count > (mismatch.wrong.count / 2 if by_chance else 0)
 
     def _in_words(self) -> str:
         if self.kind.name == "repeated":

@@ -119,5 +119,5 @@ def _mismatches(results: Sequence[Result]) -> list[Mismatch]:
     for name, mismatch in first.mismatches.items():
         found[name] = mismatch.beside(later[0].mismatches.get(name)) if later and not later[0].trouble else mismatch
     for result in later:
-        found |= {name: mismatch for name, mismatch in result.mismatches.items() if name not in found}
+        found |= {name: mismatch.unconfirmed() for name, mismatch in result.mismatches.items() if name not in found}
     return list(found.values())
