@@ -201,7 +201,7 @@ class Round:
         same = comparison.wrong[(got.view(bits) == before.view(bits)).reshape(-1)[comparison.wrong]]
         if len(same):
             add(mismatch.untouched, same, same[0])
-        if len(same) and dtype.is_float:
+        if len(same) and dtype.is_float and not np.isnan(flat[same[0]]):
             ratio = np.abs(as_numbers(flat[comparison.wrong]) / as_numbers(before.reshape(-1)[comparison.wrong]))
             mismatch.near_prefill += int(((ratio > 0.5) & (ratio < 2)).sum()) * len(corners)
         # A wrong value may equal an 8-bit prefill by chance, or the data that the output held.
